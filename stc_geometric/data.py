@@ -1,0 +1,131 @@
+"""One skeleton clip as a PyG graph, and clips as padded tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from stc_geometric.errors import InputError
+from stc_geometric.skeleton import Skeleton
+
+
+class SkeletonData(Data):
+    """A clip whose joints are the nodes of a PyG graph.
+
+    ``x`` batches along its joint axis, so ``DataLoader`` builds a true disjoint union with a ``batch`` vector.
+    A missing joint has coordinates 0 and score 0; an absent person has only missing joints.
+
+    Args:
+        x: Coordinates, ``[M, T, V, C]``: people, frames, joints, channels.
+        score: Confidence, ``[M, T, V]``. Without it, a joint is missing where all its channels are 0.
+        y: The class index.
+        skeleton: The layout of the V axis, or its name. It also sets ``edge_index``.
+        **kwargs: Further attributes, as for :class:`torch_geometric.data.Data`.
+
+    Example:
+        >>> clip = SkeletonData(x=torch.ones(1, 30, 17, 2), skeleton="coco17")
+        >>> clip.num_people, clip.num_frames, clip.num_nodes, clip.num_edges
+        (1, 30, 17, 32)
+    """
+
+    def __init__(
+        self,
+        x: Tensor | None = None,
+        score: Tensor | None = None,
+        y: Tensor | int | None = None,
+        skeleton: Skeleton | str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(x=x, y=torch.tensor([y]) if isinstance(y, int) else y, **kwargs)
+        if score is not None:
+            self._store.score = score
+        if skeleton is not None:
+            self._store.skeleton = Skeleton.resolve(skeleton)
+            if "edge_index" not in kwargs:
+                self.edge_index = self._store.skeleton.edge_index
+        if x is not None:
+            self._check_shapes()
+
+    def _check_shapes(self) -> None:
+        shape = list(self.x.shape)
+        if len(shape) != 4:
+            raise InputError(
+                f"expected x as [M, T, V, C] (people, frames, joints, channels), received {shape}."
+            )
+        if self.score is not None and list(self.score.shape) != shape[:3]:
+            raise InputError(f"expected score as [M, T, V] = {shape[:3]}, received {list(self.score.shape)}.")
+        if self.skeleton is not None and shape[2] != self.skeleton.num_joints:
+            raise InputError(
+                f"expected x as [M, T, V, C] with V = {self.skeleton.num_joints} joints, received {shape}."
+            )
+
+    @property
+    def score(self) -> Tensor | None:
+        """Confidence per joint, ``[M, T, V]``, if the source has any."""
+        return self._store.get("score")
+
+    @score.setter
+    def score(self, value: Tensor | None) -> None:
+        self._store.score = value
+
+    @property
+    def skeleton(self) -> Skeleton | None:
+        """The layout of the V axis, if known."""
+        return self._store.get("skeleton")
+
+    @skeleton.setter
+    def skeleton(self, value: Skeleton | None) -> None:
+        self._store.skeleton = value
+
+    @property
+    def num_people(self) -> int:
+        """M, the number of person slots."""
+        return self.x.size(0)
+
+    @property
+    def num_frames(self) -> int:
+        """T, the number of frames."""
+        return self.x.size(1)
+
+    def __cat_dim__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if key == "x":
+            return -2
+        if key == "score":
+            return -1
+        return super().__cat_dim__(key, value, *args, **kwargs)
+
+
+class Clips(NamedTuple):
+    """Clips padded with missing joints to one size: ``x [N, M, T, V, C]`` and ``score [N, M, T, V]``."""
+
+    x: Tensor
+    score: Tensor
+
+    @staticmethod
+    def of(x: Tensor, score: Tensor | None = None) -> Clips:
+        """Makes both tensors agree on what is missing: NaN, a score of 0 or less, or all-zero coordinates."""
+        if score is None:
+            score = (x != 0).any(-1).to(x.dtype)
+        seen = (score > 0) & x.isfinite().all(-1)
+        return Clips(torch.where(seen[..., None], x, 0), torch.where(seen, score.to(x.dtype), 0))
+
+    @staticmethod
+    def pad(clips: Sequence[SkeletonData]) -> Clips:
+        """Stacks clips that may differ in people and frames."""
+        people = max(clip.num_people for clip in clips)
+        frames = max(clip.num_frames for clip in clips)
+        first = clips[0].x
+        x = first.new_zeros(len(clips), max(people, 1), max(frames, 1), *first.shape[2:], dtype=torch.float32)
+        score = x.new_zeros(x.shape[:-1])
+        for row, clip in enumerate(clips):
+            part = (row, slice(clip.num_people), slice(clip.num_frames))
+            x[part], score[part] = Clips.of(clip.x, clip.score)
+        return Clips(x, score)
+
+    def to(self, device: torch.device | str) -> Clips:
+        """Moves both tensors to ``device``."""
+        return Clips(self.x.to(device, non_blocking=True), self.score.to(device, non_blocking=True))

@@ -1,0 +1,42 @@
+"""Errors that a user can mend. The command line prints them without a traceback."""
+
+import importlib
+from pathlib import Path
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """A file, tensor or setting cannot be used. The message names it, the cause and the remedy."""
+
+
+class MissingDataError(InputError, FileNotFoundError):
+    """A file or dataset is not where it was expected."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is not installed."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Imports an optional dependency, or says how to install the extra that holds it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        flags = (
+            "--no-build-isolation " if extra == "cluster" else ""
+        )  # these build against the installed torch
+        raise MissingExtraError(
+            f"{module} is needed here but cannot be imported ({error}). "
+            f'In a clone of stc_geometric, run: pip install {flags}".[{extra}]"'
+        ) from error
+
+
+def check_format_version(path: Path, found: object, supported: int) -> None:
+    """Refuses a stored file that has no format version or a newer one than this release reads."""
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{path}: it has no valid format version, so stc_geometric did not write it.")
+    if found > supported:
+        raise InputError(
+            f"{path}: its format version is {found}, but this release reads up to version {supported}. "
+            "Upgrade stc_geometric."
+        )

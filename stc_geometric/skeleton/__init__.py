@@ -1,0 +1,6 @@
+"""Skeleton graphs and the adjacency matrices derived from them."""
+
+from stc_geometric.skeleton.layouts import LAYOUTS
+from stc_geometric.skeleton.skeleton import Skeleton
+
+__all__ = ["LAYOUTS", "Skeleton"]
