@@ -1,0 +1,7 @@
+"""Pose files to :class:`~stc_geometric.SkeletonData`. Formats are recognised by content."""
+
+from stc_geometric.io.conversion import convert
+from stc_geometric.io.discovery import clip_files, find_clips
+from stc_geometric.io.reader import inspect, read
+
+__all__ = ["clip_files", "convert", "find_clips", "inspect", "read"]

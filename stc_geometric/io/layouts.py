@@ -1,0 +1,73 @@
+"""Telling a file's layout from its joint names or joint count."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+
+from stc_geometric.io import limits
+from stc_geometric.skeleton import LAYOUTS, Skeleton
+
+_SIDES = {"l": "left", "r": "right", "left": "left", "right": "right"}
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """One spelling for ``LShoulder``, ``Left shoulder``, ``shoulder_l`` and ``PoseLandmark.LEFT_SHOULDER``."""
+    name = re.sub(r"(?i)^(pose|hand)landmark\.", "", name.strip())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[LR])(?=[A-Z][a-z])", "_", name)
+    words = [word for word in re.split(r"[\W_]+", spaced.casefold()) if word and word != "finger"]
+    if len(words) > 1 and words[0] not in _SIDES and words[-1] in _SIDES:
+        words.insert(0, words.pop())
+    if len(words) > 1:
+        words[0] = _SIDES.get(words[0], words[0])
+    return "_".join(words) or name
+
+
+def by_count(joints: int, *names: str) -> Skeleton | None:
+    """The one of a format's layouts that has this many joints; the first for a file with no pose."""
+    layouts = (_whole_body(name) if name in _WHOLE_BODY else Skeleton.named(name) for name in names)
+    return next((layout for layout in layouts if joints in (0, layout.num_joints)), None)
+
+
+def by_names(names: Sequence[str], edges: Iterable[Sequence[int]] = ()) -> tuple[Skeleton, list[int]]:
+    """The skeleton of a file that names its joints, and the file's index of each of its joints.
+
+    The joints of a built-in layout, in any order, give that layout. Any others keep their order.
+    """
+    limits.check(len(names), limits.MAX_JOINTS, "joints")
+    position = {plain_name(name): index for index, name in enumerate(names)}
+    for name, layout in LAYOUTS.items():
+        if len(names) == len(layout.joints) and position.keys() == set(layout.joints):
+            return Skeleton.named(name), [position[joint] for joint in layout.joints]
+    mirror = [
+        (index, position[other])
+        for joint, index in position.items()
+        if joint.startswith("left_") and (other := "right_" + joint.removeprefix("left_")) in position
+    ]
+    return Skeleton(names, edges, mirror=mirror), list(range(len(names)))
+
+
+# The body layout that each starts with, and the foot joints that follow it
+_WHOLE_BODY = {"wholebody133": ("coco17", "big_toe small_toe heel"), "halpe136": ("halpe26", "")}
+
+
+@cache
+def _whole_body(name: str) -> Skeleton:
+    """A body, 68 face points and two hands, as one tree."""
+    body, hand = Skeleton.named(_WHOLE_BODY[name][0]), Skeleton.named("hand21")
+    joints, edges = list(body.joints), list(body.edges)
+
+    def attach(joint: str, parent: str) -> None:
+        edges.append((len(joints), joints.index(parent)))
+        joints.append(joint)
+
+    for side in ("left", "right"):
+        for part in _WHOLE_BODY[name][1].split():
+            attach(f"{side}_{part}", f"{side}_ankle")
+    for point in range(68):
+        attach(f"face_{point}", "nose")
+    for side in ("left", "right"):
+        attach(f"{side}_hand_wrist", f"{side}_wrist")
+        for joint, parent in hand.edges:
+            attach(f"{side}_hand_{hand.joints[joint]}", f"{side}_hand_{hand.joints[parent]}")
+    return Skeleton(joints, edges, body.center, by_names(joints)[0].mirror)
