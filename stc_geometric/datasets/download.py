@@ -1,0 +1,49 @@
+"""Downloading a file so that only a complete and valid one ever bears its name."""
+
+import http.client
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from stc_geometric.errors import InputError
+from stc_geometric.files import atomic_path, remove_partial_files
+from stc_geometric.progress import logger
+
+TIMEOUT = 15.0  # seconds without an answer
+MAX_DOWNLOAD_BYTES = 2**30
+
+
+class DownloadError(InputError):
+    """A server could not be reached, or did not send the file."""
+
+
+def _chunks(url: str) -> Iterator[bytes]:
+    size = 0
+    try:
+        with urllib.request.urlopen(url, timeout=TIMEOUT) as response:
+            promised = int(response.headers.get("Content-Length") or 0)
+            while max(size, promised) <= MAX_DOWNLOAD_BYTES and (chunk := response.read(2**20)):
+                size += len(chunk)
+                yield chunk
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise DownloadError(
+            f"{url}: {error.reason if type(error) is urllib.error.URLError else error}."
+        ) from None
+    if max(size, promised) > MAX_DOWNLOAD_BYTES:
+        raise DownloadError(f"{url}: it is larger than the limit of {MAX_DOWNLOAD_BYTES:,} bytes.")
+    if size < promised:
+        raise DownloadError(f"{url}: the connection closed after {size:,} of {promised:,} bytes.")
+
+
+def download(url: str, path: Path, check: Callable[[Path], object]) -> None:
+    """Saves ``url`` as ``path`` if ``check`` raises no InputError for it. The caller holds the folder's lock."""
+    logger.info(f"Downloading {url}")
+    remove_partial_files(path.parent, path.name)
+    with atomic_path(path) as temporary:
+        with temporary.open("wb") as file:
+            file.writelines(_chunks(url))
+        try:
+            check(temporary)
+        except InputError as error:
+            raise DownloadError(str(error).replace(str(temporary), url)) from None

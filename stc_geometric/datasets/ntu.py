@@ -1,0 +1,193 @@
+"""The NTU RGB+D 60 and 120 benchmarks."""
+
+import re
+import sys
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stc_geometric.data import SkeletonData
+from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
+from stc_geometric.datasets.download import DownloadError, download
+from stc_geometric.datasets.ntu_protocols import (
+    CLASSES,
+    CLIPS,
+    NAME,
+    possible_protocols,
+    protocols_of,
+    splits_of,
+)
+from stc_geometric.datasets.peers import find_peer_files, is_peer_file, read_peer_files
+from stc_geometric.datasets.processing import Catalog, Entry
+from stc_geometric.datasets.raw import FileFinder, RawFile
+from stc_geometric.errors import InputError
+from stc_geometric.files import PathLike
+from stc_geometric.io.ntu import parse_ntu, select_actors
+from stc_geometric.progress import logger
+
+_ZIPS = ("nturgbd_skeletons_s001_to_s017.zip", "nturgbd_skeletons_s018_to_s032.zip")
+_LISTS = {
+    60: "NTU_RGBD_samples_with_missing_skeletons.txt",
+    120: "NTU_RGBD120_samples_with_missing_skeletons.txt",
+}
+_FILES = FileFinder(
+    rf"(?P<id>{NAME})\.skeleton|NTU_RGBD(120)?_samples_with_missing_skeletons\.txt",
+    archives="nturgbd_skeletons",
+)
+
+
+def _load(file: RawFile) -> SkeletonData:
+    return select_actors(parse_ntu(file.read_bytes(), str(file)))
+
+
+def _read_missing(path: Path) -> set[str]:
+    text = RawFile(str(path)).read_bytes().decode("latin-1")
+    if not (names := {match[0] for match in re.finditer(NAME, text)}) and "<html" in text.lower():
+        raise InputError(f"{path}: it is a web page, not the list of missing samples.")
+    return names
+
+
+class NTURGBD(SkeletonDataset):
+    """NTU RGB+D 60 (Shahroudy et al., 2016) and 120 (Liu et al., 2019): one or two people, 25 joints in 3D.
+
+    The skeletons must be obtained from https://rose1.ntu.edu.sg/dataset/actionRecognition/. Ghost bodies are
+    removed and at most two actors are kept. The samples that the authors list as missing or incomplete are left
+    out, as is any clip without a skeleton; the list is taken from ``root``, or downloaded into it.
+
+    Args:
+        root: A folder with the official zips or their ``.skeleton`` files. Or a PYSKL or MMAction2 ``.pkl``,
+            a CTR-GCN ``.npz``, or st-gcn's ``train_data.npy``.
+        num_classes: 60 or 120.
+        protocol: ``"xsub"``, or ``"xview"`` for 60 classes, or ``"xset"`` for 120.
+        split: ``"train"``, ``"test"``, or None for all clips.
+        transform: Applied to a clip on every access.
+        pre_transform: Applied to each clip once, before it is stored.
+        pre_filter: Tells which clips to store.
+        force_reload: Whether to process the raw files even if nothing has changed.
+        log: Whether to show progress.
+        download: Whether the list of missing samples may be downloaded.
+    """
+
+    url = (
+        "https://raw.githubusercontent.com/shahroudy/NTURGB-D/ac2ebc87e6e9777ea6bac67e65e53b325b903f74/Matlab"
+    )
+
+    def __init__(
+        self,
+        root: PathLike,
+        num_classes: int = 60,
+        protocol: str = "xsub",
+        split: str | None = "train",
+        transform: Transform | None = None,
+        pre_transform: Transform | None = None,
+        pre_filter: Filter | None = None,
+        force_reload: bool = False,
+        log: bool = True,
+        *,
+        download: bool = True,
+    ) -> None:
+        if (num_classes, protocol) not in CLIPS:
+            raise InputError(
+                "NTU RGB+D has the protocols xsub and xview for 60 classes, and xsub and xset for 120; "
+                f"received {protocol!r} for {num_classes!r}."
+            )
+        self.protocol, self._size, self._may_download = protocol, num_classes, download
+        super().__init__(root, split, transform, pre_transform, pre_filter, force_reload, log)
+        self._compare_counts(f"NTU{num_classes} {protocol}", *CLIPS[num_classes, protocol])
+        if self._store.notes.get("without_list"):
+            logger.warning(
+                "The authors' list of missing samples was not at hand, so clips with incomplete skeletons (up to "
+                "0.5% of all) are included, and scores may differ slightly from published ones. To follow the "
+                f"protocol, save {self.url}/{_LISTS[num_classes]} in {self._home}."
+            )
+
+    def _settings(self) -> tuple[str, Any]:
+        return f"ntu{self._size}", None
+
+    def _raw_files(self) -> list[str]:
+        found = [] if is_peer_file(str(self._path)) else _FILES.find(self._path)
+        lists = [Path(file) for file in found if file.lower().endswith(".txt")]
+        files = [file for file in found if not file.lower().endswith(".txt")]
+        if not files:
+            return find_peer_files(self._path)
+        if self._size == 60 and len(files) > 1:
+            files = [file for file in files if not file.endswith(_ZIPS[1])]
+        for name in (_LISTS[self._size], _LISTS[120]):  # the longer list includes the shorter
+            for path in (*lists, self._home / name, self._cache / name):
+                if path.name.lower() == name.lower() and path.is_file():
+                    return [*files, str(path)]
+        return files
+
+    def _how_to_obtain(self) -> str:
+        return (
+            "no NTU RGB+D skeletons were found. Request them at "
+            f"https://rose1.ntu.edu.sg/dataset/actionRecognition/ and put {' and '.join(_ZIPS[: self._size // 60])} "
+            "here, zipped or not. Or give the path of a PYSKL, MMAction2, CTR-GCN or st-gcn dataset file."
+        )
+
+    def _fetch(self, folder: Path, files: list[str]) -> None:
+        if self._may_download and not is_peer_file(files[0]) and not files[-1].lower().endswith(".txt"):
+            try:
+                download(f"{self.url}/{_LISTS[self._size]}", folder / _LISTS[self._size], _read_missing)
+            except DownloadError as error:
+                logger.info(f"The download failed: {error}")
+
+    def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:
+        catalog = (
+            self._peer_catalog(files, stack) if is_peer_file(files[0]) else self._raw_catalog(files, stack)
+        )
+        labels = {entry.label for entry in catalog.entries}
+        if not catalog.entries:
+            raise InputError(f"{self._path}: for {self._size} classes, {self._how_to_obtain()}")
+        if self._size == 120 and labels in (set(range(60)), set(range(60, 120))):
+            raise InputError(
+                f"{self._path}: it holds only the actions {min(labels) + 1} to {max(labels) + 1}. "
+                f"NTU120 needs the contents of both {' and '.join(_ZIPS)}."
+            )
+        self._check_protocol(catalog.notes["protocols"])
+        return catalog
+
+    def _raw_catalog(self, files: list[str], stack: ExitStack) -> Catalog:
+        listed = files[-1].lower().endswith(".txt")
+        missing = _read_missing(Path(files[-1])) if listed else set()
+        entries = []
+        for name, file in _FILES.open(files, stack).items():
+            action = int(name[-3:])
+            if name.upper() not in missing and not self._size < action <= 120:
+                part = sys.intern(" ".join(splits_of(name)))
+                entries.append(Entry(name.upper(), action - 1, str(file), partial(_load, file), part))
+        notes = {"protocols": protocols_of(self._size), "without_list": not listed}
+        return Catalog(CLASSES[: self._size], entries, drop_empty=True, notes=notes)
+
+    def _peer_catalog(self, files: list[str], stack: ExitStack) -> Catalog:
+        entries, stated = read_peer_files(files, stack, kinetics=False)
+        splits = {split for entry in entries for split in entry.part.split()}
+        protocols = sorted({split.partition("_")[0] for split in splits})
+        if splits <= {"train", "val"}:
+            protocols = possible_protocols(Path(files[0]), entries)
+            parts = {split: " ".join(f"{protocol}_{split}" for protocol in protocols) for split in splits}
+            entries = [entry._replace(part=parts.get(entry.part, "")) for entry in entries]
+        highest = max((entry.label for entry in entries), default=0)
+        if stated is None and (60 <= highest < 120 or set(protocols) == {"xsub", "xset"}):
+            stated = 120
+        elif stated is None and set(protocols) == {"xsub", "xview"}:
+            stated = 60
+        if stated not in (None, self._size):
+            raise InputError(
+                f"{files[0]}: it holds {stated} classes, but NTU{self._size} was asked for. "
+                f"Give a file of NTU{self._size}, or choose the dataset that this one holds."
+            )
+        return Catalog(CLASSES[: self._size], entries, drop_empty=True, notes={"protocols": protocols})
+
+    def _check_protocol(self, protocols: list[str]) -> None:
+        if self.protocol not in protocols:
+            raise InputError(
+                f"{self._path}: its splits are those of {' or '.join(protocols)}, but {self.protocol} was asked "
+                f"for. Give a file for {self.protocol}, or choose the protocol that this one follows."
+            )
+
+    def _split_rows(self, split: str) -> list[int]:
+        self._check_protocol(self._store.notes["protocols"])
+        tag = f"{self.protocol}_{'train' if split == 'train' else 'val'}"
+        return [row for row, part in enumerate(self._store.parts) if tag in part]
