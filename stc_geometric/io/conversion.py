@@ -80,7 +80,7 @@ def joint_sources(source: Skeleton, target: Skeleton) -> list[tuple[int, int]]:
     if lacking:
         listed = ", ".join(lacking[:12]) + (f" and {len(lacking) - 12} more" if len(lacking) > 12 else "")
         raise InputError(
-            f"its layout, {_describe(source)}, cannot be converted to {_describe(target)}: it lacks {listed}. "
+            f"its layout, {_describe(source)}, does not convert to {_describe(target)}: it lacks {listed}. "
             "Use a skeleton (--skeleton) or a model whose joints the file has."
         )
     return sources

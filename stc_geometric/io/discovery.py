@@ -2,9 +2,12 @@
 
 import os
 import re
+import time
+from bisect import bisect_left
 from collections import defaultdict
 from enum import Enum, auto
-from itertools import pairwise
+from functools import lru_cache
+from itertools import islice, pairwise
 from pathlib import Path
 
 from stc_geometric.errors import InputError, MissingDataError
@@ -12,8 +15,8 @@ from stc_geometric.files import PathLike
 from stc_geometric.io import source
 from stc_geometric.progress import logger
 
-_SUFFIXES = {".json", ".csv", ".tsv", ".txt", ".npy", ".skeleton"}
-_UNREAD_SUFFIXES = {".xlsx", ".xls", ".ods", ".h5", ".npz", ".pkl", ".jsonl"}  # may hold poses all the same
+_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv", ".txt", ".npy", ".skeleton"}
+_UNREAD_SUFFIXES = {".xlsx", ".xls", ".ods", ".h5", ".npz", ".pkl"}  # may hold poses all the same
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
 _NOTES = re.compile(
     r"(?<![a-z])(read_?me|notes?|labels?|class(es)?|meta(data)?|info|config|settings|args|index|manifest"
@@ -25,9 +28,13 @@ _POSE_WORDS = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _DECIMAL = re.compile(rb"\d[.,]\d")
-_OPENPOSE_FRAME = re.compile(rb'\s*\{\s*("version"\s*:[^,]{1,20},\s*)?"people"\s*:\s*\[')
-_YOLO_JSON_FRAME = re.compile(rb'\s*\[\s*\{(?=[^\[]*"box"\s*:\s*\{)[^\[]*"keypoints"\s*:\s*\{')
-_YOLO_TEXT_FRAME = re.compile(rb"\s*\d+([ \t]+(-?\d[\d.e+-]*|nan)){10}")
+YOLO_ROW = re.compile(rb"\s*\d+([ \t]+(-?\d[\d.e+-]*|nan)){10}")
+_FRAMES = (  # how the file of one frame starts
+    YOLO_ROW,
+    re.compile(rb'\s*\{\s*("version"\s*:[^,]{1,20},\s*)?"(people|bodies)"\s*:\s*\['),
+    re.compile(rb'\s*\[\s*\{(?![^\[]*"frame)(?=[^\[]*"box"\s*:\s*\{)[^\[]*"keypoints"\s*:\s*\{'),
+    re.compile(rb'\s*\[\s*\{\s*"keypoints"\s*:\s*\[[^"]*"keypoint_scores"'),
+)
 
 
 class _Kind(Enum):
@@ -68,26 +75,30 @@ def clip_files(clip: PathLike) -> list[Path]:
     """
     clip = Path(clip)
     with source.blame(clip):
-        return [clip] if clip.is_file() else [path for _, path in frame_files(clip)]
+        found = clip if clip.is_file() else locate(clip)
+    return [found] if isinstance(found, Path) else [path for _, path in found]
 
 
-def frame_files(clip: Path) -> list[tuple[int, Path]]:
-    """The frame numbers and files of a frame folder, or of the video ``folder/<video name>``."""
+def locate(clip: Path) -> Path | list[tuple[int, Path]]:
+    """What a folder, or ``folder/<video name>``, stands for: numbered frame files, or its only clip file."""
     if clip.is_dir():
         videos = _Listing(clip).videos
-        if len(videos) > 1:
-            names = sorted(videos, key=source.natural_key)
-            raise InputError(
-                f"it holds the frames of {len(names)} videos ({', '.join(names[:5])}). "
-                f"Name one, as in {_video_path(clip, names[0])}, or give each a folder."
-            )
-        if not videos:
-            raise InputError("it is a folder without OpenPose or YOLO frame files. Name one clip in it.")
+        if len(videos) != 1:
+            clips = sorted(_walk(clip, (), []), key=source.natural_key)
+            if not clips:
+                raise InputError("it is a folder with no pose files in it.")
+            if len(clips) > 1:
+                names = ", ".join(str(path.relative_to(clip)) for path in clips[:5])
+                raise InputError(
+                    f"it holds {len(clips)} clips, among them {names}. Name one, as in {clips[0]}."
+                )
+            return clips[0] if clips[0].is_file() else locate(clips[0])
         (frames,) = videos.values()
+    elif clip.exists():
+        raise InputError("it is not a regular file.")
     else:
         name = clip.name.removesuffix("*")
-        frames = _Listing(clip.parent, name).videos.get(name, [])
-        if not frames:
+        if not (frames := _Listing(clip.parent, name).videos.get(name, [])):
             raise FileNotFoundError
     frames.sort()
     for (number, path), (following, other) in pairwise(frames):
@@ -114,6 +125,23 @@ def _video_path(folder: Path, video: str) -> Path:
     return folder / (f"{video}*" if (folder / video).exists() else video)
 
 
+def _entries(folder: Path) -> list[tuple[str, bool]]:
+    """Sorted visible names, and which are folders. A folder of many videos is listed once, not once each."""
+    status = folder.stat()
+    settled = time.time() - status.st_mtime > 5  # a change within the clock's last tick would go unseen
+    return (_scan if settled else _scan.__wrapped__)(
+        folder.absolute(), status.st_mtime_ns, status.st_ctime_ns
+    )
+
+
+@lru_cache(maxsize=1)
+def _scan(folder: Path, *_version: int) -> list[tuple[str, bool]]:
+    with os.scandir(folder) as entries:
+        return sorted(
+            (entry.name, entry.is_dir()) for entry in entries if not entry.name.startswith((".", "~$"))
+        )
+
+
 class _Listing:
     """What one folder holds, among the names that start with ``prefix``."""
 
@@ -124,17 +152,17 @@ class _Listing:
         self.videos: dict[str, list[tuple[int, Path]]] = defaultdict(list)
         kinds: dict[Path, _Kind] = {}
         unread = []
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if not entry.name.startswith(prefix) or entry.name.startswith((".", "~$")):
-                    continue
-                path = folder / entry.name
-                if entry.is_dir():
-                    self.folders += [] if entry.name.lower() in _SYSTEM_FOLDERS else [path]
-                elif path.suffix.lower() in _SUFFIXES:
-                    kinds[path] = _kind(path)
-                elif path.suffix.lower() in _UNREAD_SUFFIXES:
-                    unread.append(path)
+        entries = _entries(folder)
+        for name, is_folder in islice(entries, bisect_left(entries, (prefix, False)), None):
+            if not name.startswith(prefix):
+                break
+            path = folder / name
+            if is_folder:
+                self.folders += [] if name.lower() in _SYSTEM_FOLDERS else [path]
+            elif path.suffix.lower() in _SUFFIXES:
+                kinds[path] = _kind(path)
+            elif path.suffix.lower() in _UNREAD_SUFFIXES:
+                unread.append(path)
         self._sort_out(kinds)
         stems = {clip.stem for clip in self.clips} if unread else set()
         self.passed += [path for path in unread if path.stem not in stems]
@@ -167,7 +195,7 @@ def _kind(path: Path) -> _Kind:
         head = source.head(path).replace(b"\0", b"")  # so that a clip saved as UTF-16 still looks like one
     except (OSError, InputError):
         return _Kind.CLIP
-    if any(pattern.match(head) for pattern in (_OPENPOSE_FRAME, _YOLO_JSON_FRAME, _YOLO_TEXT_FRAME)):
+    if suffix in (".json", ".txt") and any(pattern.match(head) for pattern in _FRAMES):
         return _Kind.FRAME
     if _POSE_WORDS.search(head):
         return _Kind.CLIP

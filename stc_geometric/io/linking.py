@@ -59,7 +59,7 @@ class _Tracker:
         scene = float(np.linalg.norm(high.max(0) - low.min(0))) or 1.0
         size = np.linalg.norm(high - low, axis=-1)
         self.sizes = np.maximum(size, float(np.median(size)) / 4 or scene / 10)
-        # A missing joint stands at the centre with a tiny weight: poses with no joint in common still compare.
+        # A missing joint stands at the centre with a tiny weight: so that any two poses compare.
         self.x = np.where(seen, x, (low + high)[:, None] / 2)
         self.weights = np.maximum(weight / weight.max(-1, keepdims=True), 1e-4)
 
@@ -137,22 +137,22 @@ class _Tracker:
 
 
 def _slots(track: np.ndarray, frame: np.ndarray, crowd: int, trusted: bool = False) -> np.ndarray:
-    """A slot per track. Where there are too many, tracks that never meet share one: brief tracks first."""
+    """A slot for each lasting track, longest first. Brief ones share slots, as all must if they are many."""
     _, track, poses = np.unique(track, return_inverse=True, return_counts=True)
-    room = max(crowd, FEW_SLOTS, min(SLOT_BUDGET // (int(frame.max()) + 1), limits.MAX_PEOPLE // 4))
-    if len(poses) <= (room if trusted else max(crowd, FEW_SLOTS)):
+    frames = int(frame.max()) + 1
+    room = max(crowd, FEW_SLOTS, min(SLOT_BUDGET // frames, limits.MAX_PEOPLE // 4))
+    if trusted and len(poses) <= room:
         return track
-    start, end = np.full(len(poses), frame.max()), np.zeros(len(poses), np.int64)
+    start, end = np.full(len(poses), frames), np.zeros(len(poses), np.int64)
     np.minimum.at(start, track, frame)
     np.maximum.at(end, track, frame)
-    lasting, brief = np.flatnonzero(poses >= BRIEF), np.flatnonzero(poses < BRIEF)
+    ranked = np.argsort(-poses, kind="stable")
+    lasting, brief = np.split(ranked, [np.count_nonzero(poses >= min(BRIEF, frames / 10))])
     slot = np.zeros(len(poses), np.int64)
     if len(lasting) <= room:
         slot[lasting] = np.arange(len(lasting))
     else:
-        notify(
-            "Too many people come and go to give each a slot: later people reuse the slots of earlier ones."
-        )
+        notify("Too many people come and go for a slot each: later people reuse the slots of earlier ones.")
         slot[lasting] = _share(start[lasting], end[lasting])
     slot[brief] = slot[lasting].max(initial=-1) + 1 + _share(start[brief], end[brief])
     return slot[track]

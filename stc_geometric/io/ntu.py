@@ -17,6 +17,8 @@ JOINTS = 25
 SHORT_TRACK = 11  # frames
 NOISY_SPREAD = 0.8  # a frame is noisy if the body is wider than this share of its height
 NOISY_SHARE = 0.69754
+COMPILE_AFTER_BYTES = 2**24
+_bytes_read = 0
 
 # Frame count; then per pose its frame, its body's slot and its joints [P, 25, 3]
 Poses = tuple[int, np.ndarray, np.ndarray, np.ndarray]
@@ -35,12 +37,24 @@ def parse_ntu(content: bytes, name: str) -> SkeletonData:
 
 def read_ntu(content: bytes) -> Recording:
     limits.check(len(content), limits.MAX_FILE_BYTES, "bytes")
-    count, frame, slot, joints = scan_lines(content)
+    count, frame, slot, joints = _scan(content)
     shape = (int(slot.max(initial=0)) + 1, count, JOINTS, 3)
     limits.check_shape(*shape, poses=len(joints))
     x = np.zeros(shape, np.float32)
     x[slot, frame] = clean(joints, None)[0]
     return Recording("ntu", x, None, Skeleton.named("ntu25"))
+
+
+def _scan(content: bytes) -> Poses:
+    """Loading or compiling the fast scanner takes seconds, which only a dataset's worth of files repays."""
+    global _bytes_read
+    _bytes_read += len(content)
+    if _bytes_read > COMPILE_AFTER_BYTES:
+        from stc_geometric.io.ntu_kernel import scan
+
+        if poses := scan(content):
+            return poses
+    return scan_lines(content)
 
 
 def scan_lines(content: bytes) -> Poses:

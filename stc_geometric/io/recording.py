@@ -33,13 +33,15 @@ class Recording:
 
 
 def numbers(values: Any, what: str, *shape: int) -> np.ndarray:
-    """Nested lists as an array of ``shape``, where -1 is any size. ``null`` becomes NaN."""
+    """Nested lists as an array, of ``shape`` if one is given, where -1 is any size. ``null`` becomes NaN."""
     try:
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(
             f"its {what} are not all numbers, or not equally many for every pose. Export it again."
         ) from None
+    if not shape:
+        return array
     if array.shape == (0,):
         return array.reshape(0, *(max(size, 0) for size in shape[1:]))
     if array.ndim != len(shape) or any(n not in (-1, m) for n, m in zip(shape, array.shape, strict=True)):

@@ -1,9 +1,10 @@
 """Getting at a file's content, and making every fault in it name the file."""
 
 import codecs
+import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ def blame(name: object) -> Iterator[None]:
         raise _named(InputError, name, f"it cannot be read ({error.strerror}).") from None
     except MemoryError:
         raise _named(InputError, name, "it does not fit in memory. Split it into shorter clips.") from None
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"an entry lacks the field {error}" if isinstance(error, KeyError) else str(error)
         message = f"its structure is damaged ({cause:.200}). Export it again."
         raise _named(InputError, name, message) from error
@@ -73,11 +74,18 @@ def content(path: Path) -> bytes:
 
 
 def parse_json(text: bytes) -> Any:
-    """Parses JSON, including the NaN that Python's own ``json`` writes for a missing value."""
+    """Parses JSON or JSON Lines, with the NaN that Python's own ``json`` writes for a missing value."""
     try:
-        return orjson.loads(text.replace(b"NaN", b"null"))
+        return orjson.loads(text)
     except orjson.JSONDecodeError as error:
-        raise InputError(f"it is cut short or is not valid JSON ({error}). Export it again.") from None
+        cause = str(error)
+    text = text.replace(b"NaN", b"null")
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(text)
+    with suppress(orjson.JSONDecodeError):
+        if lines := [orjson.loads(line) for line in io.BytesIO(text) if line.strip()]:
+            return lines
+    raise InputError(f"it is cut short or is not valid JSON ({cause}). Export it again.")
 
 
 def natural_key(name: object) -> list[Any]:
@@ -90,3 +98,32 @@ def split_number(stem: str) -> tuple[str, int | None]:
     """``"walk_2_017"`` is frame 17 of the video ``"walk_2"``."""
     video = stem.rstrip("0123456789")
     return (stem, None) if video == stem else (video.rstrip("_-. "), int(stem[len(video) :]))
+
+
+def frame_number(label: Any) -> float:
+    """The number in ``17``, ``"17,0"`` or ``"frame_017.jpg"``."""
+    try:
+        return float(label.replace(",", ".") if isinstance(label, str) else label)
+    except (TypeError, ValueError):
+        if (number := _image_number(label)[1]) is None:
+            raise InputError(f"expected a frame number, found {label!r:.40}.") from None
+        return number
+
+
+def number_images(names: Iterable[Any]) -> dict[Any, int]:
+    """Frame numbers of images: their own if they form one sequence, else their places in natural order."""
+    found = {name: _image_number(name) for name in dict.fromkeys(names)}
+    numbered = {name: number for name, (_, number) in found.items() if number is not None}
+    if len({video for video, _ in found.values()}) == 1 and len(set(numbered.values())) == len(found):
+        return numbered
+    ordered = sorted(found, key=natural_key)
+    if len(ordered) > 1:
+        notify(
+            f"The images {ordered[0]} to {ordered[-1]} are not numbered as one sequence. "
+            "They are read as consecutive frames in the order of their names."
+        )
+    return {name: place for place, name in enumerate(ordered)}
+
+
+def _image_number(name: Any) -> tuple[str, int | None]:
+    return split_number(re.sub(r"\.[A-Za-z]\w{1,3}$", "", str(name)))

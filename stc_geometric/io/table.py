@@ -96,7 +96,7 @@ class Table:
         if self._decimal_comma and decimal_point:
             line, cell = self._decimal_comma
             raise InputError(
-                f"{cell!r} on line {line} has a comma, but other numbers have a point, so either may separate "
+                f"{cell!r} on line {line} has a comma but other numbers have a point, so either may separate "
                 "thousands. Save it with one decimal mark and no thousands separator."
             )
         position = {column: index for index, column in enumerate([*plain, *labels])}

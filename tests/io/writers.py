@@ -120,3 +120,94 @@ def write_movenet(path, x, score=None):
         for people in detections(x, score)
     ]
     return write_json(path, [{"keypoints": joints} for joints in frames])
+
+
+def flat(pose, score):
+    """x, y, score, x, y, score, ..."""
+    return np.column_stack([pose, score]).ravel().tolist()
+
+
+def write_openpose(folder, x, score=None, video="video", key="pose_keypoints_2d", shuffle=True):
+    """x is [M, T, 18 or 25, 2]."""
+    for t, people in enumerate(detections(x, score, shuffle)):
+        people = [{"person_id": [-1], key: flat(pose, s), "pose_keypoints_3d": []} for _, pose, s in people]
+        write_json(Path(folder) / f"{video}_{t:012d}_keypoints.json", {"version": 1.3, "people": people})
+    return Path(folder)
+
+
+def write_alphapose(path, x, score=None, tracked=False):
+    entries = [
+        {"image_id": f"{t}.jpg", "keypoints": flat(pose, s), "score": 2.9, "idx": m + 1 if tracked else [0.0]}
+        for t, people in enumerate(detections(x, score, shuffle=True))
+        for m, pose, s in people
+    ]
+    return write_json(path, sorted(entries, key=lambda entry: entry["image_id"]))
+
+
+def mmpose_frames(x, score=None):
+    return [
+        {"frame_id": t, "instances": [{"keypoints": pose, "keypoint_scores": s} for _, pose, s in people]}
+        for t, people in enumerate(detections(x, score, shuffle=True))
+    ]
+
+
+def write_yolo(folder, x, score=None, video="video", confidence=False, tracked=False):
+    for t, people in enumerate(detections(x, score, shuffle=True), start=1):
+        rows = [
+            [0, 0.5, 0.5, 0.2, 0.6, *flat(pose, s), *[0.87] * confidence, *[m + 1] * tracked]
+            for m, pose, s in people
+        ]
+        if rows:
+            text = "".join(" ".join(f"{value:.7g}" for value in row) + "\n" for row in rows)
+            write_text(Path(folder) / f"{video}_{t}.txt", text)
+    return Path(folder)
+
+
+def yolo_frames(x, score=None):
+    def detection(pose, s):
+        keypoints = {"x": [a for a, _ in pose], "y": [b for _, b in pose], "visible": s}
+        box = {"x1": 0, "y1": 0, "x2": 9, "y2": 9}
+        return {"name": "person", "class": 0, "confidence": 0.9, "box": box, "keypoints": keypoints}
+
+    return [[detection(pose, s) for _, pose, s in people] for people in detections(x, score, shuffle=True)]
+
+
+def write_rows(path, rows):
+    return write_text(path, "".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+def write_wide_csv(path, x, score=None, column=lambda joint, field: f"L{joint}_{field}"):
+    """x is [T, V, C]. A frame with nobody in it gets no row."""
+    fields = [*"xyz"[: x.shape[-1]], "visibility"]
+    header = ["frame", *(column(joint, field) for joint in range(x.shape[1]) for field in fields)]
+    rows = [[t, *flat(pose, s)] for t, people in enumerate(detections(x, score)) for _, pose, s in people]
+    return write_rows(path, [header, *rows])
+
+
+def write_long_csv(path, x):
+    """x is [T, V, 2]."""
+    poses = [(t, pose) for t, people in enumerate(detections(x)) for _, pose, _ in people]
+    rows = [[t, joint, *point] for t, pose in poses for joint, point in enumerate(pose)]
+    return write_rows(path, [["Frame", "LandmarkID", "X", "Y"], *rows])
+
+
+def write_deeplabcut(path, x, parts, animals=None):
+    """x is [M, T, V, 2]; without animals, M is 1. A missing part has empty cells and likelihood 0."""
+    x = _people(x)
+    columns = [
+        (a, part, field) for a in animals or [""] for part in parts for field in ("x", "y", "likelihood")
+    ]
+    levels = zip(("individuals", "bodyparts", "coords"), zip(*columns, strict=True), strict=True)
+    header = [[name, *cells] for name, cells in levels][0 if animals else 1 :]
+    rows = [
+        [
+            t,
+            *(
+                v
+                for point in frame.reshape(-1, 2).tolist()
+                for v in ([*point, 0.9] if any(point) else ["", "", 0])
+            ),
+        ]
+        for t, frame in enumerate(x.swapaxes(0, 1))
+    ]
+    return write_rows(path, [["scorer", *["DLC_resnet50"] * len(columns)], *header, *rows])
