@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-_LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"\n\r +-.09e"
+_LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _E = b"\n\r +-.0e"
 _POWERS = 10.0 ** np.arange(23)  # all exact, so that scaling rounds once, as float() does
 _JOINTS, _MAX_BODIES, _MIN_BODY_BYTES = 25, 64, 150
 _helper = numba.njit(forceinline=True, error_model="numpy")
@@ -22,9 +22,11 @@ def scan(content: bytes) -> tuple[int, np.ndarray, np.ndarray, np.ndarray] | Non
 @_helper
 def _digits(text: np.ndarray, at: int, value: int) -> tuple[int, int]:
     """Appends the digits at ``at`` to ``value``. Returns it and where they end."""
-    while _ZERO <= (byte := text[np.uint64(at)]) <= _NINE:  # an unsigned index needs no wrapping
-        value, at = value * 10 + (byte - _ZERO), at + 1
-    return value, at
+    while True:
+        digit = np.int64(text[np.uint64(at)]) - _ZERO  # an unsigned index needs no wrapping
+        if digit < 0 or digit > 9:
+            return value, at
+        value, at = value * 10 + digit, at + 1
 
 
 @_helper
