@@ -2,5 +2,6 @@
 
 from stc_geometric.skeleton.layouts import LAYOUTS
 from stc_geometric.skeleton.skeleton import Skeleton
+from stc_geometric.skeleton.topology import parents
 
-__all__ = ["LAYOUTS", "Skeleton"]
+__all__ = ["LAYOUTS", "Skeleton", "parents"]

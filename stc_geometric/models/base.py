@@ -1,0 +1,162 @@
+"""What both models share: input checks, skipping absent people, pooling and the classifier."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import BatchNorm1d, Dropout, Linear, Module
+from torch_geometric.data import Batch, Data
+
+from stc_geometric import ops
+from stc_geometric.errors import InputError
+from stc_geometric.skeleton import Skeleton
+
+FRAME_STRIDE = 4  # both networks halve the frames twice
+
+
+def present_slots(x: Tensor) -> Tensor:
+    """The people in ``x [N, M, ...]`` who are not all zeros, as indices ``n * M + m``.
+
+    On a GPU, finding them makes the host wait. Call this on the batch while it is still on the CPU, and pass
+    the result to the model as ``present``.
+
+    Example:
+        >>> present_slots(torch.tensor([[[1.0], [0.0]], [[2.0], [3.0]]]))
+        tensor([0, 2, 3])
+    """
+    return x.flatten(2).any(2).flatten().nonzero()[:, 0]
+
+
+class SkeletonClassifier(Module):
+    """The base of :class:`STCNet` and :class:`STGCN`. A subclass implements :meth:`encode`.
+
+    Attributes:
+        skeleton: The layout of the joints.
+        config: The other arguments as JSON values: ``type(model)(model.skeleton, **model.config)`` builds the
+            same architecture.
+        head: The final linear layer.
+    """
+
+    pools_absent = False  # whether empty slots and frames count in the mean, as in the peers' models
+
+    def __init__(self, skeleton: Skeleton | str, config: dict[str, Any], dropout: float = 0.0) -> None:
+        super().__init__()
+        for name in ("num_classes", "in_channels", "width"):
+            if config[name] < 1:
+                raise InputError(f"expected {name} of 1 or more, received {config[name]}.")
+        if not 0 <= config["dropout"] < 1:
+            raise InputError(f"expected a dropout from 0 to below 1, received {config['dropout']}.")
+        self.skeleton = Skeleton.resolve(skeleton)
+        self.config = config
+        self.drop = Dropout(dropout)
+        self.head = Linear(4 * config["width"], config["num_classes"])
+        self._frozen = False
+
+    def encode(self, x: Tensor) -> Tensor:
+        """Maps people ``[P, T, V, C]`` to features ``[P, ceil(T / 4), V, 4 * width]``."""
+        raise NotImplementedError
+
+    def forward(self, x: Tensor | Data, present: Tensor | None = None) -> Tensor:
+        """Returns the logits, ``[N, num_classes]``.
+
+        Args:
+            x: Clips ``[N, M, T, V, C]``, one :class:`~stc_geometric.SkeletonData` or a batch of them.
+                An absent person is all zeros, is not computed and changes no logit.
+            present: The result of :func:`present_slots`, if it is already known.
+        """
+        return self.head(self.drop(self.forward_features(x, present)))
+
+    def forward_features(self, x: Tensor | Data, present: Tensor | None = None) -> Tensor:
+        """Returns ``[N, 4 * width]``: the mean over the people and frames present, or zeros for nobody."""
+        x = self._clips(x)
+        slots = x.flatten(0, 1)
+        if self.pools_absent or (present is None and not self.training and _is_traced()):
+            features = self._encode_frames(slots)  # a traced graph keeps fixed shapes; the mask does the rest
+        else:
+            features = self._encode_present(slots, present_slots(x) if present is None else present)
+        features = features.unflatten(0, x.shape[:2])
+        if self.pools_absent:
+            return features.mean((1, 2))
+        seen = (x != 0).flatten(3).any(3).to(features.dtype)
+        seen = F.pad(seen, (0, -x.size(2) % FRAME_STRIDE)).unflatten(2, (-1, FRAME_STRIDE)).amax(3)[..., None]
+        return (features * seen).sum((1, 2)) / seen.sum((1, 2)).clamp_min(1)
+
+    def for_inference(self) -> Self:
+        """Returns a frozen copy in evaluation mode that gives the same logits faster.
+
+        On the CPU it uses the fused kernels at every input size, unless
+        :func:`stc_geometric.ops.kernels` has turned them off.
+        """
+        frozen = copy.deepcopy(self).eval().requires_grad_(False)
+        frozen._frozen = True
+        for name, parameter in frozen.named_parameters():
+            parameter.grad = None
+            if parameter.is_cpu and parameter.dim() > 1 and "weight" in name:
+                parameter.data = parameter.data.mT.contiguous().mT  # the order in which the kernels read
+        return frozen
+
+    def _encode_frames(self, people: Tensor) -> Tensor:
+        with ops.prefer_kernels() if self._frozen and not _is_traced() else nullcontext():
+            return self.encode(people).mean(2, dtype=self.head.weight.dtype)
+
+    def _encode_present(self, slots: Tensor, present: Tensor) -> Tensor:
+        present = present.to(slots.device, non_blocking=slots.is_cuda)
+        if present.size(0):
+            features = self._encode_frames(slots.index_select(0, present))
+        else:  # every weight must still join the graph, or other ranks wait for its gradient
+            with evaluating(self):
+                features = self._encode_frames(slots[:1])[:0]
+        return features.new_zeros(slots.size(0), *features.shape[1:]).index_copy(0, present, features)
+
+    def _clips(self, x: Tensor | Data) -> Tensor:
+        """Checks the input and returns it as ``[N, M, T, V, C]``."""
+        joints, channels = self.skeleton.num_joints, self.config["in_channels"]
+        clips = x if isinstance(x, Tensor) else self._unbatch(x)
+        if clips.dim() != 5 or clips.size(3) != joints or clips.size(4) != channels or 0 in clips.shape[1:3]:
+            raise InputError(
+                f"expected x as [N, M, T, V, C] (clips, people, frames, joints, channels) with V = {joints} "
+                f"and C = {channels}, received {list(clips.shape)}."
+            )
+        return clips.to(self.head.weight.dtype)
+
+    def _unbatch(self, data: Data) -> Tensor:
+        if not isinstance(data, Data) or data.x is None or data.x.dim() != 4:
+            raise InputError(
+                f"expected a tensor [N, M, T, V, C] or SkeletonData with x [M, T, V, C], received {data!r:.200}."
+            )
+        joints, layouts = self.skeleton.num_joints, getattr(data, "skeleton", None)
+        sizes = data._slice_dict["x"].diff().tolist() if isinstance(data, Batch) else [data.x.size(2)]
+        if wrong := set(sizes) - {joints}:
+            raise InputError(f"expected clips of V = {joints} joints, received V = {min(wrong)}.")
+        for layout in layouts if isinstance(layouts, list) else [layouts]:
+            if isinstance(layout, Skeleton) and layout.joints != self.skeleton.joints:
+                raise InputError(
+                    f"expected the joints of {self.skeleton}, received those of {layout}. "
+                    "stc_geometric.io.convert changes a clip's layout."
+                )
+        return data.x.unflatten(2, (len(sizes), joints)).movedim(2, 0)
+
+
+def normalize_input(x: Tensor, norm: BatchNorm1d) -> Tensor:
+    """Standardises each channel of each joint of ``x [P, T, V, C]``."""
+    return ops.finish(x.flatten(2), None, norm, None, False).view(x.shape)
+
+
+@contextmanager
+def evaluating(model: Module) -> Iterator[None]:
+    """Puts ``model`` in evaluation mode, and afterwards each of its modules back as it was."""
+    modes = {module: module.training for module in model.modules()}
+    model.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
+def _is_traced() -> bool:
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()

@@ -1,0 +1,96 @@
+"""ST-GCN and its baselines."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import BatchNorm1d, Sequential
+
+from stc_geometric.errors import InputError
+from stc_geometric.models.base import SkeletonClassifier, normalize_input
+from stc_geometric.nn import STGCNUnit
+from stc_geometric.skeleton import Skeleton
+from stc_geometric.transforms.graph import PartitionAdjacency
+
+
+class STGCN(SkeletonClassifier):
+    """The network of `"Spatial Temporal Graph Convolutional Networks for Skeleton-Based Action Recognition"
+    <https://arxiv.org/abs/1801.07455>`_.
+
+    Args:
+        skeleton: The layout of the joints, or its name.
+        num_classes: The number of actions.
+        in_channels: The channels of each joint.
+        partition: A strategy of :class:`~stc_geometric.transforms.PartitionAdjacency`.
+        width: The channels of the first units. Later units have two and four times as many.
+        dropout: The share of features dropped in every unit but the first.
+        units: 10, as released, or the paper's 9.
+        edge_importance: Whether each unit learns a factor for every edge.
+        radii: For ``partition="gravity"``, each joint's mean distance from the centre of gravity.
+        baseline: ``"tcn"`` joins all joints into one vector per frame. ``"local"`` gives every edge its own
+            filter. Neither has a partition or edge importance.
+        peer: Set by :meth:`from_checkpoint`. The model then pools over empty slots too, as its source does.
+
+    Shapes:
+        - **input:** ``[N, M, T, V, in_channels]``, or a batch of :class:`~stc_geometric.SkeletonData`
+        - **output:** logits ``[N, num_classes]``
+
+    Example:
+        >>> STGCN(Skeleton.named("ntu25"), num_classes=60, width=16)(torch.randn(2, 1, 8, 25, 3)).shape
+        torch.Size([2, 60])
+    """
+
+    def __init__(
+        self,
+        skeleton: Skeleton | str,
+        num_classes: int,
+        in_channels: int = 3,
+        partition: str = "spatial",
+        width: int = 64,
+        dropout: float = 0.0,
+        units: int = 10,
+        edge_importance: bool = True,
+        radii: Sequence[float] | None = None,
+        baseline: str | None = None,
+        peer: str | None = None,
+    ) -> None:
+        radii = None if radii is None else list(map(float, radii))
+        config = {
+            name: value for name, value in locals().items() if name not in ("self", "skeleton", "__class__")
+        }
+        super().__init__(skeleton, config)
+        if units not in (9, 10):
+            raise InputError(f"expected 9 or 10 units, received {units}.")
+        if baseline not in (None, "tcn", "local"):
+            raise InputError(f"unknown baseline {baseline!r}. Use 'tcn' or 'local'.")
+        self.peer = peer
+        self.pools_absent = peer is not None
+        features = self.skeleton.num_joints * in_channels
+        if baseline == "tcn":
+            adjacency, channels = torch.ones(1, 1, 1), features
+        else:
+            transform = (
+                PartitionAdjacency("uniform") if baseline else PartitionAdjacency(partition, radii=radii)
+            )
+            adjacency, channels = transform.dense(self.skeleton), in_channels
+
+        self.input_norm = BatchNorm1d(features)
+        self.units = Sequential()
+        for index, factor in enumerate([1] * (units - 6) + [2] * 3 + [4] * 3):
+            unit = STGCNUnit(
+                channels,
+                width * factor,
+                adjacency,
+                stride=2 if units - index in (6, 3) else 1,
+                residual=index > 0,
+                edge_importance=edge_importance and baseline is None,
+                dropout=dropout if index > 0 else 0.0,
+                shared=baseline != "local",
+            )
+            self.units.append(unit)
+            channels = width * factor
+
+    def encode(self, x: Tensor) -> Tensor:
+        """Maps people ``[P, T, V, C]`` to features ``[P, ceil(T / 4), V, 4 * width]``."""
+        x = normalize_input(x, self.input_norm)
+        return self.units(x.flatten(2)[:, :, None] if self.config["baseline"] == "tcn" else x)

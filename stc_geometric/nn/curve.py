@@ -1,0 +1,174 @@
+"""STC-Net's spatio-temporal curve module."""
+
+import torch
+from torch import Tensor
+from torch.nn import Linear, Module, ModuleList
+
+from stc_geometric import ops
+from stc_geometric.errors import InputError, import_extra
+
+KNN_BACKENDS = ("dense", "torch_cluster")
+CURVE_TYPES = ("exclude_self", "include_self", "straight")
+
+
+class SpatioTemporalCurve(Module):
+    r"""The spatio-temporal curve module of `STC-Net <https://arxiv.org/abs/2212.04761>`_ (Eq. 1-8).
+
+    A curve starts at every joint of the first frame. In each next frame, an agent picks one of the ``k``
+    joints nearest to the current one in an embedding :math:`\mathbf{S}` of half the channels: by
+    straight-through Gumbel softmax in training, and by the highest score in evaluation. Pooling the curves
+    gives a key per step (intra) and a key per curve (inter), and every joint of every frame attends to both:
+
+    .. math::
+        \mathbf{F}_i = \mathrm{softmax}\big(\mathbf{S} \mathbf{K}_i^\top / \sqrt{C / 2}\big)
+        \mathbf{K}_i \mathbf{W}_i, \qquad
+        \mathbf{X}' = \mathbf{X} + (\mathbf{F}_\mathrm{intra} \Vert \mathbf{F}_\mathrm{inter})
+        \mathbf{W}_\mathrm{agg}
+
+    Args:
+        channels: Size of each input and output sample.
+        k: The number of candidates for each step. A smaller skeleton offers all the joints it has.
+        knn: ``"dense"``, or ``"torch_cluster"`` for the same neighbours from :func:`torch_cluster.knn`.
+        curve: ``"exclude_self"`` must change joint at every step, ``"include_self"`` may stay, and
+            ``"straight"`` always stays.
+        intra: Whether to attend to the keys of the steps.
+        inter: Whether to attend to the keys of the curves.
+        aggregation: ``False`` gives a plain non-local block: mean pooling, and one softmax over all keys.
+
+    Shapes:
+        - **input:** ``[N, T, V, C]``
+        - **output:** ``[N, T, V, C]``
+
+    Example:
+        >>> out, curves = SpatioTemporalCurve(16)(torch.randn(2, 8, 25, 16), return_curves=True)
+        >>> out.shape, curves.shape
+        (torch.Size([2, 8, 25, 16]), torch.Size([2, 8, 25]))
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        k: int = 4,
+        knn: str = "dense",
+        curve: str = "exclude_self",
+        intra: bool = True,
+        inter: bool = True,
+        aggregation: bool = True,
+    ) -> None:
+        super().__init__()
+        if channels < 1 or k < 1:
+            raise InputError(f"expected channels and k of 1 or more, received {channels} and {k}.")
+        if knn not in KNN_BACKENDS:
+            raise InputError(f"unknown knn {knn!r}. Use one of: {', '.join(KNN_BACKENDS)}.")
+        if curve not in CURVE_TYPES:
+            raise InputError(f"unknown curve {curve!r}. Use one of: {', '.join(CURVE_TYPES)}.")
+        if not (intra or inter):
+            raise InputError("a curve module needs intra or inter, or it has nothing to attend to.")
+        if knn == "torch_cluster":
+            import_extra("torch_cluster", "cluster")
+        self.channels, self.k, self.knn, self.curve = channels, k, knn, curve
+        self.intra, self.inter, self.aggregation = intra, inter, aggregation
+
+        middle, hidden = max(channels // 2, 1), max(channels // 4, 4)
+        groups = intra + inter if aggregation else 1
+        self.embed = Linear(channels, middle, bias=False)
+        # The agent's first layer, split into its halves for the current joint and the candidate.
+        self.agent = None if curve == "straight" else Linear(middle, 2 * hidden, bias=False)
+        self.agent_score = None if curve == "straight" else Linear(hidden, 1, bias=False)
+        self.pool_score = Linear(middle, 1, bias=False) if aggregation else None
+        self.keys = ModuleList(Linear(middle, middle, bias=False) for _ in range(groups))
+        self.values = ModuleList(Linear(middle, middle, bias=False) for _ in range(groups))
+        self.project = ModuleList(Linear(middle, channels, bias=False) for _ in range(groups))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Resets all learnable parameters."""
+        for module in self.modules():
+            if isinstance(module, Linear):
+                torch.nn.init.normal_(module.weight, std=module.in_features**-0.5)
+
+    def forward(self, x: Tensor, return_curves: bool = False) -> Tensor | tuple[Tensor, Tensor]:
+        """Adds the curves' context to ``x``.
+
+        Args:
+            x: Features, ``[N, T, V, C]``.
+            return_curves: Also returns ``[N, T, V]``: the joint that each curve visits at each frame.
+        """
+        if x.dim() != 4 or x.size(-1) != self.channels:
+            raise InputError(
+                f"expected x as [N, T, V, C] with C = {self.channels}, received {list(x.shape)}."
+            )
+        query = ops.pointwise(x, self.embed.weight)
+        # A single frame steps to itself, so that there is a curve to attend to.
+        curves, path = self._walk(query if x.size(1) > 1 else query.repeat(1, 2, 1, 1))
+
+        keys, values = [], []
+        for pooled, key, value, project in zip(
+            self._pool(curves), self.keys, self.values, self.project, strict=True
+        ):
+            keys.append(key(pooled))
+            values.append(
+                project(value(keys[-1]))
+            )  # Eq. 8 is linear: cheaper on the keys than on every joint
+        split = keys[0].size(1) if len(keys) == 2 else 0
+        out = ops.attend(x, query, torch.cat(keys, 1) * query.size(-1) ** -0.5, torch.cat(values, 1), split)
+        return (out, path[:, : x.size(1)]) if return_curves else out
+
+    def neighbors(self, x: Tensor) -> Tensor:
+        """Eq. 1: for ``x [N, T, V, C]``, each joint's nearest joints in the next frame, ``[N, T - 1, V, k]``."""
+        same_joint = self.curve != "exclude_self" or x.size(2) == 1
+        k = min(self.k, x.size(2) - (not same_joint))
+        if self.knn == "torch_cluster" and not torch.compiler.is_exporting():
+            return _cluster_neighbors(x, k, same_joint)
+        return ops.nearest_joints(x, k, same_joint)
+
+    def _walk(self, embedded: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the features along the curves, ``[N, T - 1, V, C]``, and their joints, ``[N, T, V]``."""
+        if self.agent is None or self.agent_score is None:
+            joints = torch.arange(embedded.size(2), device=embedded.device)
+            return embedded[:, 1:], joints.expand(embedded.shape[:3])
+        candidates = self.neighbors(embedded)
+        hidden = ops.pointwise(embedded, self.agent.weight)
+        scores = ops.score_steps(hidden, candidates, self.agent_score.weight[0])
+        if self.training:
+            uniform = torch.rand(scores.shape, device=scores.device).clamp_min(1e-20)
+            scores = scores - uniform.log().neg().log()
+        best = scores.argmax(-1, keepdim=True)
+        choice = (best == torch.arange(scores.size(-1), device=best.device)).to(scores.dtype)
+        if scores.requires_grad:
+            soft = scores.softmax(-1)
+            choice = choice + (soft - soft.detach())
+        path = ops.walk(candidates.gather(-1, best).squeeze(-1))
+        return ops.follow(embedded, candidates, choice, path), path
+
+    def _pool(self, curves: Tensor) -> list[Tensor]:
+        """One ``[N, keys, C]`` tensor for each softmax."""
+        if self.pool_score is None:
+            intra, inter = curves.mean(2), curves.mean(1)
+        else:
+            intra, inter = ops.pool_curves(curves, self.pool_score.weight[0]).split(curves.shape[1:3], 1)
+        groups = [intra] * self.intra + [inter] * self.inter
+        return groups if self.aggregation else [torch.cat(groups, 1)]
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({self.channels}, k={self.k}, knn={self.knn!r}, curve={self.curve!r}, "
+            f"intra={self.intra}, inter={self.inter}, aggregation={self.aggregation})"
+        )
+
+
+@torch.compiler.disable
+def _cluster_neighbors(x: Tensor, k: int, same_joint: bool) -> Tensor:
+    knn = import_extra("torch_cluster", "cluster").knn
+    people, frames, joints, channels = x.shape
+    # A diverged run must reach its loss check: the search would return too few neighbours for NaN.
+    x = x.detach().float().nan_to_num().clamp(-1e15, 1e15)
+    pairs, found = people * (frames - 1), k + (not same_joint)
+    pair = torch.arange(pairs, device=x.device).repeat_interleave(joints)
+    candidates, queries = x[:, 1:].reshape(-1, channels), x[:, :-1].reshape(-1, channels)
+    nearest = knn(candidates, queries, found, pair, pair, batch_size=pairs)[1] % joints
+    nearest = nearest.view(people, frames - 1, joints, found)
+    if same_joint:
+        return nearest
+    own = nearest == torch.arange(joints, device=x.device)[:, None]
+    return nearest.gather(-1, own.byte().argsort(dim=-1, stable=True)[..., :k])

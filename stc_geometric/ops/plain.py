@@ -1,0 +1,122 @@
+"""Every operator in plain torch. This is the definition that the CPU kernels are tested against."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import BatchNorm1d
+
+
+def finish(
+    y: Tensor, bias: Tensor | None, norm: BatchNorm1d | None, residual: Tensor | None, relu: bool
+) -> Tensor:
+    """``relu(norm(y + bias) + residual)`` over the last axis, where each part is optional."""
+    if bias is not None:
+        y = y + bias.to(y.dtype)
+    if norm is not None:
+        rows = y.reshape(-1, y.size(-1))
+        if norm.training and rows.size(0) == 1:  # one value has no variance
+            rows = F.batch_norm(
+                rows, norm.running_mean, norm.running_var, norm.weight, norm.bias, eps=norm.eps
+            )
+        else:
+            rows = norm(rows)
+        y = rows.view(y.shape)
+    if residual is not None:
+        y = y + residual
+    return y.relu() if relu else y
+
+
+def pointwise(x: Tensor, weight: Tensor) -> Tensor:
+    # As a channels-last convolution this needs no copy, and on some CPUs it is twice as fast as F.linear.
+    return F.conv2d(x.permute(0, 3, 1, 2), weight[:, :, None, None]).permute(0, 2, 3, 1)
+
+
+def mix_joints(taps: Tensor, adjacency: Tensor) -> Tensor:
+    """Sums ``taps [..., V, K * C]`` over ``adjacency [K, V, V]`` in one product, giving ``[..., V, C]``."""
+    count, joints, channels = adjacency.size(0), adjacency.size(1), taps.size(-1) // adjacency.size(0)
+    matrix = adjacency.permute(1, 2, 0).reshape(1, joints, joints * count).to(taps.dtype)
+    frames = taps.reshape(-1, joints * count, channels)
+    mixed = torch.bmm(matrix.expand(frames.size(0), -1, -1), frames)
+    return mixed.view(list(taps.shape[:-1]) + [channels])  # noqa: RUF005 (TorchScript cannot unpack)
+
+
+def graph_conv(x: Tensor, weights: Sequence[Tensor], adjacencies: Sequence[Tensor]) -> Tensor:
+    groups = zip(x.chunk(len(weights), -1), weights, adjacencies, strict=True)
+    return join([mix_joints(pointwise(part, weight), adjacency) for part, weight, adjacency in groups])
+
+
+def temporal_conv(
+    x: Tensor, weights: Sequence[Tensor], dilations: Sequence[int], stride: int, pooled: bool
+) -> Tensor:
+    parts = x.permute(0, 3, 1, 2).chunk(len(weights) + 2 * pooled, 1)
+    branches = []
+    for part, weight, dilation in zip(parts, weights, dilations, strict=False):
+        padding = dilation * (weight.size(0) // 2)
+        kernel = weight.permute(1, 2, 0)[..., None]
+        branches.append(F.conv2d(part, kernel, None, (stride, 1), (padding, 0), (dilation, 1)))
+    if pooled:
+        branches += [F.max_pool2d(parts[-2], (3, 1), (stride, 1), (1, 0)), parts[-1][:, :, ::stride]]
+    return join([branch.permute(0, 2, 3, 1) for branch in branches])
+
+
+def join(parts: list[Tensor]) -> Tensor:
+    """Concatenates along the channels, without copying a single part."""
+    return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
+
+
+def nearest_joints(x: Tensor, k: int, same_joint: bool) -> Tensor:
+    with torch.autocast(x.device.type, enabled=False):
+        x = x.detach().to(torch.promote_types(x.dtype, torch.float32))
+        origin = x[:, 1:, :1]  # a nearby origin keeps the expanded square from cancelling
+        queries, candidates = x[:, :-1] - origin, x[:, 1:] - origin
+        distance = candidates.square().sum(-1)[:, :, None] - 2 * (queries @ candidates.transpose(-1, -2))
+    joints = torch.arange(x.size(2), device=x.device)
+    if not same_joint:
+        distance = distance.masked_fill(joints[:, None] == joints, torch.inf)
+    nearest = []
+    for _ in range(k):  # unlike topk, argmin promises the lowest index on a tie
+        nearest.append(distance.argmin(-1, keepdim=True))
+        distance = distance.scatter(-1, nearest[-1], torch.inf)
+    return torch.cat(nearest, -1)
+
+
+def _gather_next(x: Tensor, joints: Tensor) -> Tensor:
+    """``x[n, t + 1, joints[n, t, v, j]]`` as ``[N, T - 1, V, k, C]``."""
+    people, frames, size, channels = x.shape
+    first = torch.arange(people * frames, device=x.device).view(people, frames, 1, 1)[:, 1:] * size
+    return x.reshape(-1, channels).index_select(0, (first + joints).flatten()).view(*joints.shape, channels)
+
+
+def score_steps(hidden: Tensor, joints: Tensor, weight: Tensor) -> Tensor:
+    query, key = hidden.chunk(2, -1)
+    return ((query[:, :-1, :, None] + _gather_next(key, joints)).relu() * weight).sum(-1)
+
+
+def walk(steps: Tensor) -> Tensor:
+    start = torch.arange(steps.size(2), device=steps.device).expand(steps.size(0), 1, -1)
+    path, span = torch.cat([start, steps], 1), 1
+    while span < path.size(1):  # a prefix scan: each round doubles the steps composed
+        path = torch.cat([path[:, :span], path[:, span:].gather(2, path[:, :-span])], 1)
+        span *= 2
+    return path
+
+
+def follow(x: Tensor, joints: Tensor, choice: Tensor, path: Tensor) -> Tensor:
+    here = path[:, :-1, :, None].expand_as(joints)
+    candidates = _gather_next(x, joints.gather(2, here))
+    return (choice.gather(2, here).to(x.dtype)[..., None] * candidates).sum(-2)
+
+
+def pool_curves(curves: Tensor, weight: Tensor) -> Tensor:
+    score = (curves * weight).sum(-1)
+    intra = (score.softmax(2)[..., None] * curves).sum(2)
+    inter = (score.softmax(1)[..., None] * curves).sum(1)
+    return torch.cat([intra, inter], 1)
+
+
+def attend(x: Tensor, query: Tensor, keys: Tensor, values: Tensor, split: int) -> Tensor:
+    logits = query.flatten(1, 2) @ keys.transpose(1, 2)
+    groups = [logits[..., :split], logits[..., split:]] if split else [logits]
+    return x + (join([group.softmax(-1) for group in groups]).to(values.dtype) @ values).view(x.shape)
