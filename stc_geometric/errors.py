@@ -40,3 +40,11 @@ def check_format_version(path: Path, found: object, supported: int) -> None:
             f"{path}: its format version is {found}, but this release reads up to version {supported}. "
             "Upgrade stc_geometric."
         )
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training stopped for Ctrl-C or SIGTERM, after saving its state."""
+
+    def __init__(self, signal_number: int, message: str) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number

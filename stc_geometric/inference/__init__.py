@@ -1,0 +1,19 @@
+"""Using a trained model: on clips, long recordings and live frames, or exported to ONNX."""
+
+from stc_geometric.inference.export import export_onnx
+from stc_geometric.inference.model_file import Member, ModelFile
+from stc_geometric.inference.recognizer import Prediction, Recognizer
+from stc_geometric.inference.stream import Stream
+from stc_geometric.inference.timeline import Span, timeline, write_timeline
+
+__all__ = [
+    "Member",
+    "ModelFile",
+    "Prediction",
+    "Recognizer",
+    "Span",
+    "Stream",
+    "export_onnx",
+    "timeline",
+    "write_timeline",
+]

@@ -1,0 +1,64 @@
+"""Export to ONNX, with the preprocessing inside the graph."""
+
+import logging
+import warnings
+
+import orjson
+import torch
+from torch import Tensor, nn
+
+from stc_geometric.data import Clips
+from stc_geometric.errors import import_extra
+from stc_geometric.files import PathLike, atomic_path
+from stc_geometric.inference.model_file import ModelFile, mean_logits
+
+
+class _Graph(nn.Module):
+    def __init__(self, file: ModelFile) -> None:
+        super().__init__()
+        self.members = file.members
+        self.models = nn.ModuleList(member.model for member in file.members)
+
+    def forward(self, keypoints: Tensor, scores: Tensor | None = None) -> Tensor:
+        clips = Clips.of(keypoints, scores)
+        somebody = clips.score.amax((1, 2, 3)) > 0
+        return torch.where(somebody[:, None], mean_logits(self.members, clips).softmax(1), torch.nan)
+
+
+def export_onnx(file: ModelFile, path: PathLike) -> None:
+    """Writes one ONNX file that maps raw keypoints to probabilities.
+
+    Its float32 inputs are ``keypoints [N, M, T, V, C]`` and, if the training clips had confidences,
+    ``scores [N, M, T, V]``. N, M and T are free. Its output is ``probabilities [N, classes]``, which is NaN for a clip
+    with nobody in it. The metadata holds ``classes`` and ``skeleton`` as JSON.
+
+    Args:
+        file: The model or ensemble.
+        path: Where to write.
+    """
+    import_extra("onnxscript", "onnx")
+    keypoints = torch.ones(2, 3, 5, file.skeleton.num_joints, file.channels)
+    inputs = {"keypoints": keypoints}
+    if file.has_scores:
+        inputs["scores"] = torch.ones(keypoints.shape[:-1])
+    axes = dict(enumerate(torch.export.Dim(name) for name in ("clips", "people", "frames")))
+    logging.getLogger("torch.onnx").setLevel(
+        logging.ERROR
+    )  # it lists the torchvision operators that it skips
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            _Graph(file).eval(),
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=["probabilities"],
+            dynamic_shapes=[axes] * len(inputs),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    program.model.metadata_props["classes"] = orjson.dumps(list(file.classes)).decode()
+    program.model.metadata_props["skeleton"] = orjson.dumps(file.skeleton.to_dict()).decode()
+    with atomic_path(path) as temporary:
+        program.save(temporary, external_data=False)

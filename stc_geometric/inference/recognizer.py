@@ -1,0 +1,197 @@
+"""From a pose file or an array to a label."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stc_geometric.data import Clips, SkeletonData
+from stc_geometric.errors import InputError
+from stc_geometric.files import PathLike
+from stc_geometric.inference.model_file import Member, ModelFile, mean_logits
+from stc_geometric.io import convert, read
+from stc_geometric.io.ntu import select_actors
+from stc_geometric.progress import logger
+from stc_geometric.skeleton import Skeleton
+from stc_geometric.transforms import SelectPeople
+
+ClipSource = SkeletonData | Tensor | np.ndarray | PathLike
+
+BATCH_SIZE = 32
+BATCH_FRAMES = (
+    50_000  # people x frames in a padded batch, so that one long clip does not inflate its neighbours
+)
+
+
+def batches(sizes: Iterable[tuple[int, int]]) -> Iterator[range]:
+    """Splits clips of ``(people, frames)`` into runs that are small when padded to one size."""
+    start = stop = most_people = most_frames = 0
+    for people, frames in sizes:
+        most_people, most_frames = max(most_people, people), max(most_frames, frames)
+        count = stop - start + 1
+        if count > BATCH_SIZE or (count > 1 and count * most_people * most_frames > BATCH_FRAMES):
+            yield range(start, stop)
+            start, most_people, most_frames = stop, people, frames
+        stop += 1
+    if stop > start:
+        yield range(start, stop)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A clip's most probable class.
+
+    Args:
+        label: The class name.
+        probability: Its probability.
+        probabilities: The probability of every class, ``[classes]``, in the order of ``classes``.
+        classes: All class names.
+    """
+
+    label: str
+    probability: float
+    probabilities: Tensor
+    classes: Sequence[str]
+
+    def top(self, count: int = 5) -> dict[str, float]:
+        """The most probable classes and their probabilities, best first."""
+        order = self.probabilities.argsort(descending=True, stable=True)[:count].tolist()
+        return {self.classes[index]: float(self.probabilities[index]) for index in order}
+
+
+class Recognizer:
+    """A trained model or ensemble with its preprocessing. It computes in float32.
+
+    Args:
+        file: The model. :meth:`load` reads one.
+        device: Where to compute.
+
+    Example:
+        .. code-block:: python
+
+            prediction = Recognizer.load("runs/pushups").predict("clip.json")
+            print(prediction.label, prediction.probability)
+    """
+
+    def __init__(self, file: ModelFile, device: torch.device | str = "cpu") -> None:
+        self.file = file
+        self.device = torch.device(device)
+        self._members = [
+            Member(model.for_inference().to(self.device), steps) for model, steps in file.members
+        ]
+
+    @staticmethod
+    def load(run: PathLike, device: torch.device | str = "cpu") -> Recognizer:
+        """Loads a run folder's ``model.safetensors``, or such a file by itself."""
+        return Recognizer(ModelFile.load(run), device)
+
+    @property
+    def classes(self) -> list[str]:
+        """The class names, in the order of the probabilities."""
+        return list(self.file.classes)
+
+    @property
+    def skeleton(self) -> Skeleton:
+        """The layout that the model was trained on."""
+        return self.file.skeleton
+
+    def predict(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> Prediction:
+        """Labels one clip.
+
+        Args:
+            clip: A pose file, a :class:`~stc_geometric.SkeletonData`, or raw keypoints as ``[T, V, C]`` or
+                ``[M, T, V, C]``.
+            skeleton: The clip's layout, where it is not the model's and the clip does not say.
+
+        Raises:
+            InputError: If the clip cannot be read, does not fit the model or shows nobody.
+        """
+        return self.predict_prepared([self.prepare(clip, skeleton)])[0]
+
+    def predict_people(
+        self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None
+    ) -> dict[int, Prediction]:
+        """Labels each person of a clip alone. The keys are the slots of the M axis."""
+        tracks = people_of(self.read(clip, skeleton))
+        if not tracks:
+            raise InputError(f"{_name(clip)}: nobody is in it, so it has no action.")
+        return dict(zip(tracks, self.predict_prepared(list(tracks.values())), strict=True))
+
+    def read(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> SkeletonData:
+        """Returns the whole clip in the model's layout, always with a ``score``."""
+        if isinstance(clip, Tensor | np.ndarray):
+            x = torch.as_tensor(np.ascontiguousarray(clip) if isinstance(clip, np.ndarray) else clip)
+            data = SkeletonData(x=x[None] if x.dim() == 3 else x)
+        elif isinstance(clip, SkeletonData):
+            data = clip
+        else:
+            data = read(clip, skeleton or self.skeleton)
+        try:
+            return self._fit(data, Skeleton.resolve(skeleton or self.skeleton))
+        except InputError as error:
+            raise InputError(f"{_name(clip)}: {error}") from None
+
+    def _fit(self, data: SkeletonData, assumed: Skeleton) -> SkeletonData:
+        layout = data.skeleton or assumed
+        expected = [layout.num_joints, self.file.channels]
+        if list(data.x.shape[2:]) != expected:
+            raise InputError(
+                f"expected [M, T, V, C] with {expected[0]} joints and {expected[1]} coordinates, "
+                f"received {list(data.x.shape)}. Confidences go in `score`, not in a channel."
+            )
+        x, score = Clips.of(data.x.detach().float().cpu(), None if data.score is None else data.score.cpu())
+        fitted = SkeletonData(x=x, score=score, skeleton=layout, format=getattr(data, "format", None))
+        return fitted if layout == self.skeleton else convert(fitted, self.skeleton)
+
+    def prepare(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> SkeletonData:
+        """Reads a clip as a dataset would. Refuses one with nobody in it, and logs any tracks left out."""
+        data = self.read(clip, skeleton)
+        if not data.score.any():  # type: ignore[union-attr]
+            raise InputError(f"{_name(clip)}: nobody is in it, so it has no action.")
+        if getattr(data, "format", None) == "ntu":
+            data = select_actors(data)
+        score = Clips.of(data.x, data.score).score
+        present = int(score.flatten(1).any(1).sum())
+        for step in self.file.members[0].preprocessing.steps:
+            if isinstance(step, SelectPeople) and present > step.people:
+                kept = step.kept(score[None])[0].nonzero().flatten().tolist()
+                logger.warning(
+                    f"{_name(clip)}: {present} people, but the model takes {step.people}; using the most visible "
+                    f"(slot {', '.join(map(str, kept))}). --per-person labels each of them."
+                )
+        return data
+
+    def predict_prepared(self, clips: Sequence[SkeletonData]) -> list[Prediction]:
+        """Labels clips that :meth:`prepare` or :meth:`read` returned, in batches."""
+        predictions, classes = [], self.classes
+        for rows in batches((clip.num_people, clip.num_frames) for clip in clips):
+            for row in self.logits(Clips.pad(clips[rows.start : rows.stop])).softmax(1):
+                best = int(row.argmax())
+                predictions.append(Prediction(classes[best], float(row[best]), row, classes))
+        return predictions
+
+    @torch.no_grad()
+    def logits(self, clips: Clips) -> Tensor:
+        """The logits ``[N, classes]`` of raw clips in the model's layout, on the CPU."""
+        logits = mean_logits(self._members, clips.to(self.device)).cpu()
+        if not logits.isfinite().all():
+            raise InputError("the model's output is not finite: a clip's coordinates are absurdly large.")
+        return logits
+
+
+def people_of(clip: SkeletonData) -> dict[int, SkeletonData]:
+    """Each person who appears in a clip, by slot, as a clip of their own."""
+    x, score = Clips.of(clip.x, clip.score)
+    slots = score.flatten(1).any(1).nonzero().flatten().tolist()
+    return {
+        slot: SkeletonData(x=x[slot, None], score=score[slot, None], skeleton=clip.skeleton) for slot in slots
+    }
+
+
+def _name(clip: ClipSource) -> str:
+    return "the clip" if isinstance(clip, SkeletonData | Tensor | np.ndarray) else str(Path(clip))

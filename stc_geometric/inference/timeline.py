@@ -1,0 +1,112 @@
+"""From a long recording to labelled spans."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, fields
+from itertools import islice
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from stc_geometric.data import SkeletonData
+from stc_geometric.errors import InputError
+from stc_geometric.files import PathLike, atomic_path, write_json
+from stc_geometric.inference.recognizer import BATCH_SIZE, ClipSource, Recognizer
+from stc_geometric.skeleton import Skeleton
+
+
+@dataclass(frozen=True)
+class Span:
+    """Frames ``start`` to ``end - 1``, counted from 0, with one label.
+
+    Args:
+        start: The first frame.
+        end: One past the last frame.
+        label: The class name, or ``None`` where nobody is seen.
+        probability: The label's mean probability over the span, or ``None``.
+    """
+
+    start: int
+    end: int
+    label: str | None
+    probability: float | None
+
+
+def timeline(
+    recognizer: Recognizer,
+    recording: ClipSource,
+    window: int | None = None,
+    stride: int | None = None,
+    skeleton: Skeleton | PathLike | None = None,
+) -> list[Span]:
+    """Splits a recording into spans that cover all its frames.
+
+    Every ``stride`` frames take the label of the window around them, and neighbours with one label merge. Where
+    nobody is seen for ``stride`` frames or more, the span has no label and no window reaches across it. Only one
+    batch of windows is in memory at a time.
+
+    Args:
+        recognizer: The model.
+        recording: A pose file or clip, as for :meth:`Recognizer.predict`.
+        window: Frames per window. Defaults to the median length of the training clips.
+        stride: Frames between windows. Defaults to a quarter of the window.
+        skeleton: The recording's layout, where it is not the model's and the recording does not say.
+    """
+    window = recognizer.file.clip_frames if window is None else window
+    stride = max(window // 4, 1) if stride is None else stride
+    if not 1 <= stride <= window:
+        raise InputError(f"expected 1 <= stride <= window, received stride {stride} and window {window}.")
+    data = recognizer.read(recording, skeleton)
+    score: Tensor = data.score  # type: ignore[assignment]
+
+    def cut(frames: slice) -> SkeletonData:
+        present = score[:, frames].flatten(1).any(1)
+        return SkeletonData(x=data.x[present, frames], score=score[present, frames])
+
+    spans: list[Span] = []
+    steps = _steps(score.any(2).any(0), window, stride)
+    while batch := list(islice(steps, BATCH_SIZE)):
+        predictions = recognizer.predict_prepared([cut(frames) for _, _, frames in batch])
+        for (start, end, _), prediction in zip(batch, predictions, strict=True):
+            _extend(spans, Span(spans[-1].end if spans else 0, start, None, None))
+            _extend(spans, Span(start, end, prediction.label, prediction.probability))
+    _extend(spans, Span(spans[-1].end if spans else 0, data.num_frames, None, None))
+    return spans
+
+
+def _steps(seen: Tensor, window: int, stride: int) -> Iterator[tuple[int, int, slice]]:
+    """The start and end of each labelled step, and its window."""
+    frames = seen.nonzero().flatten()
+    if not len(frames):
+        return
+    for scene in torch.tensor_split(frames, (frames.diff() > stride).nonzero().flatten() + 1):
+        first, stop = int(scene[0]), int(scene[-1]) + 1
+        for start in range(first, stop, stride):
+            left = max(min(start - (window - stride) // 2, stop - window), first)
+            yield start, min(start + stride, stop), slice(left, min(left + window, stop))
+
+
+def _extend(spans: list[Span], new: Span) -> None:
+    if new.end == new.start:
+        return
+    if spans and spans[-1].label == new.label:
+        old = spans.pop()
+        total = sum((span.probability or 0) * (span.end - span.start) for span in (old, new))
+        new = Span(old.start, new.end, new.label, total / (new.end - old.start))
+    spans.append(new)
+
+
+def write_timeline(spans: Sequence[Span], path: PathLike) -> None:
+    """Writes spans as CSV if ``path`` ends in ``.csv``, else as JSON."""
+    if Path(path).suffix.lower() != ".csv":
+        write_json(path, [asdict(span) for span in spans])
+        return
+    with atomic_path(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(field.name for field in fields(Span))
+        for span in spans:
+            label = span.label or ""
+            if label.lstrip().startswith(("=", "+", "-", "@")):
+                label = f"'{label}"  # or a spreadsheet would run the class name as a formula
+            writer.writerow([span.start, span.end, label, span.probability])

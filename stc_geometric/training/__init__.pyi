@@ -1,0 +1,10 @@
+from .ensembles import ensemble as ensemble
+from .evaluation import evaluate as evaluate
+from .importing import import_checkpoint as import_checkpoint
+from .recipes import Recipe as Recipe
+from .recipes import make_recipe as make_recipe
+from .scores import Scores as Scores
+from .series import cross_validate as cross_validate
+from .series import train_ensemble as train_ensemble
+from .settings import Settings as Settings
+from .training import train as train

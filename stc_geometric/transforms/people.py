@@ -1,0 +1,46 @@
+"""Transforms of the person axis."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from stc_geometric.data import Clips
+from stc_geometric.transforms.base import ClipTransform
+
+
+@dataclass
+class SelectPeople(ClipTransform):
+    """Gives every clip exactly ``people`` slots, dropping whole tracks or adding empty ones.
+
+    Tracks are ranked by their summed score, so by how long and how clearly they are seen; a tie goes to the earlier
+    slot. The kept tracks stay in their order and fill the first slots.
+
+    Args:
+        people: M of the result.
+
+    Example:
+        >>> from stc_geometric import SkeletonData
+        >>> SelectPeople(2)(SkeletonData(x=torch.ones(1, 30, 17, 2))).x.shape
+        torch.Size([2, 30, 17, 2])
+    """
+
+    people: int
+
+    def kept(self, score: Tensor) -> Tensor:
+        """Which slots are kept: ``[N, M]`` booleans for a score of ``[N, M, T, V]``."""
+        total = score.sum((2, 3))
+        slot = torch.arange(total.size(1), device=total.device)
+        other, own = total[:, None, :], total[:, :, None]
+        rank = ((other > own) | ((other == own) & (slot[None, :] < slot[:, None]))).long().sum(2)
+        return (rank < self.people) & (total > 0)
+
+    def apply(self, clips: Clips) -> Clips:
+        kept = self.kept(clips.score)
+        device = kept.device
+        target = torch.arange(1, self.people + 1, device=device)
+        chosen = (kept[:, None, :] & (kept.long().cumsum(1)[:, None, :] == target[:, None])).long()
+        source = (chosen * torch.arange(kept.size(1), device=device)).sum(2)
+        clip = torch.arange(kept.size(0), device=device)[:, None]
+        filled = chosen.sum(2)[:, :, None, None].to(clips.x.dtype)
+        return Clips(clips.x[clip, source] * filled[..., None], clips.score[clip, source] * filled)
