@@ -1,12 +1,14 @@
 """Using a trained model: on clips, long recordings and live frames, or exported to ONNX."""
 
 from stc_geometric.inference.export import export_onnx
+from stc_geometric.inference.files import FileResult, predict_files
 from stc_geometric.inference.model_file import Member, ModelFile
 from stc_geometric.inference.recognizer import Prediction, Recognizer
 from stc_geometric.inference.stream import Stream
 from stc_geometric.inference.timeline import Span, timeline, write_timeline
 
 __all__ = [
+    "FileResult",
     "Member",
     "ModelFile",
     "Prediction",
@@ -14,6 +16,7 @@ __all__ = [
     "Span",
     "Stream",
     "export_onnx",
+    "predict_files",
     "timeline",
     "write_timeline",
 ]

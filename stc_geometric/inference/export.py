@@ -2,13 +2,14 @@
 
 import logging
 import warnings
+from pathlib import Path
 
 import orjson
 import torch
 from torch import Tensor, nn
 
 from stc_geometric.data import Clips
-from stc_geometric.errors import import_extra
+from stc_geometric.errors import InputError, import_extra
 from stc_geometric.files import PathLike, atomic_path
 from stc_geometric.inference.model_file import ModelFile, mean_logits
 
@@ -36,6 +37,8 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
         file: The model or ensemble.
         path: Where to write.
     """
+    if Path(path).suffix.lower() != ".onnx":
+        raise InputError(f"{path}: expected a file name that ends in .onnx.")
     import_extra("onnxscript", "onnx")
     keypoints = torch.ones(2, 3, 5, file.skeleton.num_joints, file.channels)
     inputs = {"keypoints": keypoints}

@@ -13,6 +13,7 @@ from torch import Tensor
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
+from stc_geometric.inference.devices import resolve_device
 from stc_geometric.inference.model_file import Member, ModelFile, mean_logits
 from stc_geometric.io import convert, read
 from stc_geometric.io.ntu import select_actors
@@ -69,7 +70,7 @@ class Recognizer:
 
     Args:
         file: The model. :meth:`load` reads one.
-        device: Where to compute.
+        device: Where to compute: ``"cpu"``, ``"cuda"``, ``"cuda:N"`` or ``"auto"``.
 
     Example:
         .. code-block:: python
@@ -80,7 +81,7 @@ class Recognizer:
 
     def __init__(self, file: ModelFile, device: torch.device | str = "cpu") -> None:
         self.file = file
-        self.device = torch.device(device)
+        self.device = resolve_device(device)
         self._members = [
             Member(model.for_inference().to(self.device), steps) for model, steps in file.members
         ]
@@ -117,10 +118,25 @@ class Recognizer:
         self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None
     ) -> dict[int, Prediction]:
         """Labels each person of a clip alone. The keys are the slots of the M axis."""
-        tracks = people_of(self.read(clip, skeleton))
-        if not tracks:
-            raise InputError(f"{_name(clip)}: nobody is in it, so it has no action.")
+        tracks = self.people(clip, skeleton)
         return dict(zip(tracks, self.predict_prepared(list(tracks.values())), strict=True))
+
+    def people(
+        self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None
+    ) -> dict[int, SkeletonData]:
+        """Reads each person who appears in a clip, by slot, as a clip of their own."""
+        data = self._read_somebody(clip, skeleton)
+        x, score = Clips.of(data.x, data.score)
+        slots = score.flatten(1).any(1).nonzero().flatten().tolist()
+        return {
+            slot: SkeletonData(x[slot, None], score[slot, None], skeleton=self.skeleton) for slot in slots
+        }
+
+    def _read_somebody(self, clip: ClipSource, skeleton: Skeleton | PathLike | None) -> SkeletonData:
+        data = self.read(clip, skeleton)
+        if not data.x.any():
+            raise InputError(f"{_name(clip)}: nobody is in it, so it has no action.")
+        return data
 
     def read(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> SkeletonData:
         """Returns the whole clip in the model's layout, always with a ``score``."""
@@ -150,9 +166,7 @@ class Recognizer:
 
     def prepare(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> SkeletonData:
         """Reads a clip as a dataset would. Refuses one with nobody in it, and logs any tracks left out."""
-        data = self.read(clip, skeleton)
-        if not data.score.any():  # type: ignore[union-attr]
-            raise InputError(f"{_name(clip)}: nobody is in it, so it has no action.")
+        data = self._read_somebody(clip, skeleton)
         if getattr(data, "format", None) == "ntu":
             data = select_actors(data)
         score = Clips.of(data.x, data.score).score
@@ -182,15 +196,6 @@ class Recognizer:
         if not logits.isfinite().all():
             raise InputError("the model's output is not finite: a clip's coordinates are absurdly large.")
         return logits
-
-
-def people_of(clip: SkeletonData) -> dict[int, SkeletonData]:
-    """Each person who appears in a clip, by slot, as a clip of their own."""
-    x, score = Clips.of(clip.x, clip.score)
-    slots = score.flatten(1).any(1).nonzero().flatten().tolist()
-    return {
-        slot: SkeletonData(x=x[slot, None], score=score[slot, None], skeleton=clip.skeleton) for slot in slots
-    }
 
 
 def _name(clip: ClipSource) -> str:

@@ -38,6 +38,7 @@ def timeline(
     recording: ClipSource,
     window: int | None = None,
     stride: int | None = None,
+    person: int | None = None,
     skeleton: Skeleton | PathLike | None = None,
 ) -> list[Span]:
     """Splits a recording into spans that cover all its frames.
@@ -51,13 +52,21 @@ def timeline(
         recording: A pose file or clip, as for :meth:`Recognizer.predict`.
         window: Frames per window. Defaults to the median length of the training clips.
         stride: Frames between windows. Defaults to a quarter of the window.
+        person: The slot of the one person to follow. By default, each window takes its most visible people.
         skeleton: The recording's layout, where it is not the model's and the recording does not say.
     """
     window = recognizer.file.clip_frames if window is None else window
     stride = max(window // 4, 1) if stride is None else stride
     if not 1 <= stride <= window:
         raise InputError(f"expected 1 <= stride <= window, received stride {stride} and window {window}.")
-    data = recognizer.read(recording, skeleton)
+    if person is None:
+        data = recognizer.read(recording, skeleton)
+    elif person in (people := recognizer.people(recording, skeleton)):
+        data = people[person]
+    else:
+        raise InputError(
+            f"the recording has no person {person}. Its people are {', '.join(map(str, people))}."
+        )
     score: Tensor = data.score  # type: ignore[assignment]
 
     def cut(frames: slice) -> SkeletonData:

@@ -8,7 +8,6 @@ from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
 from stc_geometric.inference import Recognizer
 from stc_geometric.progress import logger
-from stc_geometric.training.devices import resolve_device
 from stc_geometric.training.run import Run
 from stc_geometric.training.scores import Scores
 
@@ -28,7 +27,7 @@ def evaluate(
         dataset: The kind of ``data``, as for ``stc train``. Defaults to the run's, or else ``"folder"``.
         device: As for ``stc train``.
     """
-    recognizer = Recognizer.load(run, resolve_device(device))
+    recognizer = Recognizer.load(run, device)
     folder = Run(run if Path(run).is_dir() else Path(run).parent)
     recorded = folder.settings.exists() and (Path(run).is_dir() or Path(run) == folder.model)
     settings: dict[str, Any] = folder.read_record().get("settings", {}) if recorded else {}

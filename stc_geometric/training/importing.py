@@ -68,7 +68,8 @@ def _preprocessing(peer: str | None, in_depth: bool, image_size: tuple[int, int]
         return [T.PadFrames(300)] if in_depth else [T.Affine((1, 1), (-0.5, -0.5)), T.PadFrames(300)]
     sample = T.SampleFrames(PEER_FRAMES, loop=True)
     if in_depth:
-        return [T.Center(joint=1), T.AlignAxes(0, 1, axis=2), T.AlignAxes(4, 8, axis=0), sample]
+        upright = [T.AlignAxes(0, 1, axis=2), T.AlignAxes(4, 8, axis=0)]
+        return [T.FollowMainPerson(), T.Center(joint=1), *upright, sample]
     if min(image_size) < 1:
         raise InputError(f"expected an image size in pixels, received {image_size}.")
     return [T.Affine((2 / image_size[0], 2 / image_size[1]), (-1, -1)), sample]

@@ -16,7 +16,7 @@ from stc_geometric.errors import InputError
 from stc_geometric.files import read_json, write_json
 from stc_geometric.inference import Member, ModelFile, Recognizer
 from stc_geometric.progress import logger
-from stc_geometric.training.devices import launch
+from stc_geometric.training.launching import launch
 from stc_geometric.training.loop import Loop
 from stc_geometric.training.networks import make_network
 from stc_geometric.training.preprocessing import make_pipelines

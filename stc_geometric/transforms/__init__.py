@@ -10,7 +10,7 @@ from stc_geometric.transforms.augment import (
 )
 from stc_geometric.transforms.base import ClipTransform
 from stc_geometric.transforms.graph import DilatedAdjacency, PartitionAdjacency
-from stc_geometric.transforms.people import SelectPeople
+from stc_geometric.transforms.people import FollowMainPerson, SelectPeople
 from stc_geometric.transforms.pipeline import Pipeline
 from stc_geometric.transforms.spatial import Affine, AlignAxes, Center, FaceForward, MinMaxScale, ScaleToBody
 from stc_geometric.transforms.streams import AppendScore, ToBones
@@ -31,6 +31,7 @@ __all__ = [
     "ClipTransform",
     "DilatedAdjacency",
     "FaceForward",
+    "FollowMainPerson",
     "MinMaxScale",
     "PadFrames",
     "PartitionAdjacency",

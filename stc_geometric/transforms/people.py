@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from stc_geometric.data import Clips
-from stc_geometric.transforms.base import ClipTransform
+from stc_geometric.transforms.base import ClipTransform, keep_missing
 
 
 @dataclass
@@ -44,3 +44,23 @@ class SelectPeople(ClipTransform):
         clip = torch.arange(kept.size(0), device=device)[:, None]
         filled = chosen.sum(2)[:, :, None, None].to(clips.x.dtype)
         return Clips(clips.x[clip, source] * filled[..., None], clips.score[clip, source] * filled)
+
+
+@dataclass
+class FollowMainPerson(ClipTransform):
+    """Of two people, puts the one seen in more frames first, and empties the frames that lack that person.
+
+    This is the rule of PYSKL's and MMAction2's ``PreNormalize3D``. Apply ``SelectPeople(2)`` first.
+
+    Example:
+        >>> from stc_geometric import SkeletonData
+        >>> FollowMainPerson()(SkeletonData(x=torch.tensor([1.0, 0, 0, 0, 2, 2]).view(2, 3, 1, 1))).x.flatten()
+        tensor([0., 2., 2., 0., 0., 0.])
+    """
+
+    def apply(self, clips: Clips) -> Clips:
+        x, score = clips
+        frames = (score.amax(3) > 0).long().sum(2)
+        swap = (frames[:, 1] > frames[:, 0]).view(-1, 1, 1, 1)
+        x, score = torch.where(swap[..., None], x.flip(1), x), torch.where(swap, score.flip(1), score)
+        return keep_missing(x, score * (score[:, :1].amax(3, keepdim=True) > 0))

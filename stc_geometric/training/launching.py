@@ -7,24 +7,7 @@ import torch
 from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments import LightningEnvironment
 
-from stc_geometric.errors import InputError
-
-
-def resolve_device(name: str) -> torch.device:
-    """Turns ``--device`` into a device that exists."""
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        device = torch.device(name.lower())
-    except RuntimeError:
-        device = torch.device("meta")
-    if device.type not in ("cpu", "cuda"):
-        raise InputError(f"unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(
-            f"no device {name!r}: torch sees {torch.cuda.device_count()} GPUs. Use --device cpu."
-        )
-    return device
+from stc_geometric.inference.devices import resolve_device
 
 
 def launch(device_name: str, precision: str) -> Fabric:

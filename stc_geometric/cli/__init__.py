@@ -1,0 +1,79 @@
+"""The ``stc`` program: arguments in, text out. Commands import torch only when they run."""
+
+import errno
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+import tyro
+
+from stc_geometric.cli import clips, runs
+from stc_geometric.errors import InputError, Interrupted, MissingExtraError
+
+DESCRIPTION = "Recognise actions from skeleton sequences. `stc COMMAND --help` lists a command's options."
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": runs.demo,
+    "train": runs.train,
+    "train-ensemble": runs.train_ensemble,
+    "cross-validate": runs.cross_validate,
+    "evaluate": runs.evaluate,
+    "ensemble": runs.ensemble,
+    "import": runs.import_,
+    "export": runs.export,
+    "size": runs.size,
+    "predict": clips.predict,
+    "timeline": clips.timeline,
+    "inspect": clips.inspect,
+    "plot": clips.plot,
+    "plot-kernels": clips.plot_kernels,
+}
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from stc_geometric.progress import console
+
+        console.print(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command and returns the exit status. Results go to stdout, all else to stderr."""
+    logger, handler = logging.getLogger("stc_geometric"), _Notices()
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        tyro.extras.subcommand_cli_from_dict(
+            COMMANDS,
+            prog="stc",
+            description=DESCRIPTION,
+            args=list(sys.argv[1:] if arguments is None else arguments) or ["--help"],
+        )
+        sys.stdout.flush()
+    except Interrupted as stop:
+        print(f"Interrupted. {stop}", file=sys.stderr)
+        return 128 + stop.signal_number
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as in `stc predict ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, MissingExtraError, OSError) as error:
+        print(f"error: {_describe(error)}", file=sys.stderr)
+        return 1
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+    return 0
+
+
+def _describe(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.filename:
+        return str(error)
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = " Free some space and try again; what was saved before is intact." if full else ""
+    return f"{error.filename}: {error.strerror}.{remedy}"

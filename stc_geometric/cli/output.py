@@ -1,0 +1,51 @@
+"""Results as text or JSON, on stdout."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+Metrics = Mapping[str, float]
+
+
+def print_json(value: Any) -> None:
+    """Prints one line of JSON."""
+    print(json.dumps(value))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints a table whose cells are plain text, never markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*map(str, row))
+    Console(markup=False, emoji=False, highlight=False, width=200).print(table)
+
+
+def print_metrics(metrics: Metrics, as_json: bool = False) -> None:
+    """Prints one run's metrics."""
+    if as_json:
+        print_json(metrics)
+        return
+    print(f"top-1: {metrics['top1']:.1%} on {metrics['num_clips']:,} clips")
+    if (fresh := metrics["num_clips_without_duplicates"]) < metrics["num_clips"]:
+        print(
+            f"top-1 without duplicates of training clips: {_percent(metrics.get('top1_without_duplicates'))} "
+            f"on {fresh:,} clips"
+        )
+    print(f"top-5: {metrics['top5']:.1%}\nmean class accuracy: {metrics['mean_class_accuracy']:.1%}")
+
+
+def print_runs(results: Mapping[str, Metrics]) -> None:
+    """Prints a row per run."""
+    keys = ("top1", "top1_without_duplicates", "top5", "mean_class_accuracy")
+    print_table(
+        ["run", "clips", "top-1", "without duplicates", "top-5", "mean class"],
+        ([name, m["num_clips"], *(_percent(m.get(key)) for key in keys)] for name, m in results.items()),
+    )
+
+
+def _percent(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}"

@@ -1,0 +1,67 @@
+"""Labelling many files, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from stc_geometric.data import SkeletonData
+from stc_geometric.errors import InputError
+from stc_geometric.files import PathLike
+from stc_geometric.inference.recognizer import BATCH_FRAMES, BATCH_SIZE, Prediction, Recognizer
+from stc_geometric.io import find_clips
+from stc_geometric.skeleton import Skeleton
+
+
+class FileResult(NamedTuple):
+    """The prediction for a file, or for one ``person`` in it, or the reason why there is none."""
+
+    path: Path
+    person: int | None
+    result: Prediction | InputError
+
+
+def predict_files(
+    recognizer: Recognizer,
+    paths: Sequence[PathLike],
+    skeleton: Skeleton | PathLike | None = None,
+    per_person: bool = False,
+) -> Iterator[FileResult]:
+    """Labels files, and the clips found in folders, in order. A bad file yields its error at once.
+
+    Args:
+        recognizer: The model.
+        paths: Pose files or folders.
+        skeleton: As for :meth:`Recognizer.predict`.
+        per_person: Whether to label each person separately.
+    """
+    if not paths:
+        raise InputError("name one or more pose files or folders to label.")
+    layout = None if skeleton is None else Skeleton.resolve(skeleton)
+    waiting: dict[tuple[Path, int | None, int], SkeletonData] = {}
+
+    def flush() -> Iterator[FileResult]:
+        for (path, person, _), found in zip(
+            waiting, recognizer.predict_prepared([*waiting.values()]), strict=True
+        ):
+            yield FileResult(path, person, found)
+        waiting.clear()
+
+    for given in map(Path, paths):
+        clips = find_clips(given) if given.is_dir() else [given]
+        if not clips:
+            yield FileResult(given, None, InputError(f"{given}: no pose files were found in this folder."))
+        for path in clips:
+            try:
+                parts = (
+                    recognizer.people(path, layout)
+                    if per_person
+                    else {None: recognizer.prepare(path, layout)}
+                )
+            except InputError as error:
+                yield FileResult(path, None, error)
+                continue
+            waiting |= {(path, person, len(waiting)): clip for person, clip in parts.items()}
+            frames = sum(clip.num_people * clip.num_frames for clip in waiting.values())
+            if len(waiting) >= BATCH_SIZE or frames > BATCH_FRAMES:
+                yield from flush()
+    yield from flush()
