@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import copy
-import errno
 import hashlib
 import os
-import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,49 +15,21 @@ import numpy as np
 import orjson
 import platformdirs
 import torch
-from filelock import FileLock, Timeout
 from torch import Tensor
 from torch_geometric.data import InMemoryDataset
 
 from stc_geometric.data import Clips, SkeletonData
+from stc_geometric.datasets.locking import locked, writable
 from stc_geometric.datasets.processing import Catalog, Processor
 from stc_geometric.datasets.signature import callables_signature, files_signature
 from stc_geometric.datasets.storage import SUFFIX, DamagedStoreError, Store
 from stc_geometric.errors import InputError, MissingDataError
-from stc_geometric.files import PathLike, remove_partial_files
+from stc_geometric.files import PathLike
 from stc_geometric.progress import logger
 from stc_geometric.skeleton import Skeleton
 
 Transform = Callable[[SkeletonData], SkeletonData]
 Filter = Callable[[SkeletonData], bool]
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Lets one job at a time write to ``folder``, and clears away what killed jobs left there."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=1)
-    except Timeout:
-        logger.info(f"Waiting for another job that is preparing {folder}.")
-        lock.acquire()
-    try:
-        remove_partial_files(folder)
-        yield
-    finally:
-        lock.release()
-
-
-def _writable(folder: Path) -> bool:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
-            raise
-        return False
-    return not (folder / ".lock").exists() or os.access(folder / ".lock", os.W_OK)  # it may be another user's
 
 
 class SkeletonDataset(InMemoryDataset):
@@ -157,7 +127,7 @@ class SkeletonDataset(InMemoryDataset):
             return store
         if not files and not self._can_download():
             raise MissingDataError(f"{self._path}: {self._how_to_obtain()}")
-        in_place = _writable(folders[0])
+        in_place = writable(folders[0])
         path = folders[0 if in_place else 1] / name
         with locked(path.parent), ExitStack() as stack:
             self._fetch(self._home if in_place else self._cache, self._raw_files())
@@ -321,6 +291,6 @@ class SkeletonDataset(InMemoryDataset):
 
     @property
     def fingerprint(self) -> str:
-        """A digest of the ids, labels, contents and classes. Moving or touching the files leaves it as it is."""
+        """A digest of the ids, labels, contents and classes. Paths and file times play no part."""
         clips = [self.sample_ids, self.labels.tolist(), self.content_hashes, self._store.transformed]
         return hashlib.sha256(orjson.dumps([clips, self.classes])).hexdigest()[:32]

@@ -37,7 +37,7 @@ def _chunks(url: str) -> Iterator[bytes]:
 
 
 def download(url: str, path: Path, check: Callable[[Path], object]) -> None:
-    """Saves ``url`` as ``path`` if ``check`` raises no InputError for it. The caller holds the folder's lock."""
+    """Saves ``url`` as ``path`` unless ``check`` raises an InputError. The caller holds the lock."""
     logger.info(f"Downloading {url}")
     remove_partial_files(path.parent, path.name)
     with atomic_path(path) as temporary:

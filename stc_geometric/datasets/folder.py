@@ -23,20 +23,24 @@ from stc_geometric.progress import logger
 from stc_geometric.skeleton import Skeleton
 
 
-def _load(path: Path, skeleton: Skeleton | None) -> SkeletonData:
+def _files_of(clip: Path) -> list[Path]:
     try:
-        data = read(path, skeleton)
-    except OSError as error:
-        raise InputError(str(error) if isinstance(error, InputError) else f"{error.strerror}.") from None
+        return clip_files(clip)
+    except InputError:
+        return [clip]  # reading it fails too, and is reported with all other bad clips
+
+
+def _load(path: Path, skeleton: Skeleton | None) -> SkeletonData:
+    data = read(path, skeleton)
     return select_actors(data) if data.format == "ntu" else data
 
 
 class SkeletonFolder(SkeletonDataset):
     """Clips in ``root/<class>/`` or ``root/{train,val,test}/<class>/``, in any format that ``read`` knows.
 
-    Without a ``test/`` folder, ``val/`` is the test split. With neither, test clips are held out by class, and
-    ``held_out`` is true. Copies of one clip, and the clips of one group, never fall on both sides. A clip's
-    ``sample_id`` is its path from ``root``.
+    Without a ``test/`` folder, ``val/`` is the test split. With neither, test clips are held out by class,
+    and ``held_out`` is true. Copies of one clip, and the clips of one group, never fall on both sides.
+    A clip's ``sample_id`` is its path from ``root``.
 
     Args:
         root: The folder.
@@ -47,8 +51,8 @@ class SkeletonFolder(SkeletonDataset):
         pre_filter: Tells which clips to store.
         force_reload: Whether to process the raw files even if nothing has changed.
         log: Whether to show progress.
-        classes: The classes in the order of their labels, such as those of a trained model. The folder may lack
-            some of them. By default, the class folders in alphabetical order.
+        classes: The classes in the order of their labels, such as those of a trained model. The folder may
+            lack some of them. By default, the class folders in alphabetical order.
         test_fraction: The share of each class to hold out.
         fold: Test on this part, from 1 to ``folds``, instead of holding out ``test_fraction``.
         folds: The number of parts in cross-validation.
@@ -117,6 +121,8 @@ class SkeletonFolder(SkeletonDataset):
             cause = "it is a file, not a folder" if self._path.exists() else "no such folder"
             raise MissingDataError(f"{self._path}: {cause}. {EXPECTED}")
         clips = [clip for clip in find_clips(self._path) if clip != self._skeleton_file]
+        runs = {path for path in {clip.parent for clip in clips} if (path / "model.safetensors").exists()}
+        clips = [clip for clip in clips if clip.parent not in runs]  # a run may lie inside its data's folder
         places = place_clips(self._path, clips, self._classes or ())
         outside = [clip for clip in clips if clip not in places]
         if frames := [clip for clip in outside if clip.is_dir()]:
@@ -133,7 +139,7 @@ class SkeletonFolder(SkeletonDataset):
         return places
 
     def _raw_files(self) -> list[str]:
-        return [str(file) for clip in self._places for file in clip_files(clip)]
+        return [str(file) for clip in self._places for file in _files_of(clip)]
 
     def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:
         names = sorted({place.name for place in self._places.values()})
@@ -198,7 +204,7 @@ class SkeletonFolder(SkeletonDataset):
             )
         if not tested:
             raise InputError(
-                f"{self._path}: no clip can be held out for testing, as each class needs at least two distinct "
+                f"{self._path}: no clip can be held out for testing, as a class needs two distinct "
                 f"{'groups' if groups else 'clips'}. Add some, or make train/ and test/ folders."
             )
         if unseen := [names[label] for label in sorted(set(self._store.labels.tolist()) - trained)]:

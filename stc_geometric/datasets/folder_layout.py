@@ -33,7 +33,7 @@ def listed(names: Iterable[object], most: int = 10) -> str:
 
 
 def place_clips(root: Path, clips: Sequence[Path], known: Collection[str] = ()) -> dict[Path, Place]:
-    """Places the clips that are inside a class folder. Names in ``known`` are classes, whatever they look like."""
+    """Places the clips that are inside a class folder. A name in ``known`` is always taken for a class."""
 
     def split(name: str) -> str:
         return "" if name in known else _SPLITS.get(name.casefold(), "")
@@ -57,7 +57,7 @@ def place_clips(root: Path, clips: Sequence[Path], known: Collection[str] = ()) 
     if stated := sorted({parts[0] for parts in nested if split(parts[0])}):
         others = sorted(top for top in tops if not split(top))
         raise InputError(
-            f"{root}: it has folders of splits ({listed(stated)}) beside others with clips ({listed(others)}). "
+            f"{root}: it has folders of splits ({listed(stated)}) beside other folders ({listed(others)}). "
             f"{EXPECTED} Move the others into a split or out of the folder."
         )
     inside = len(nested) == len(paths) and all(split(parts[1]) for parts in nested)  # <class>/<split>/<clip>

@@ -10,7 +10,7 @@ from stc_geometric.errors import InputError
 
 
 def _units(hashes: Sequence[str], groups: Sequence[str] | None, seed: int) -> list[list[int]]:
-    """The sets of clips that must stay together, in an order that depends on the seed and their contents only."""
+    """The sets of clips that must stay together, in an order set by the seed and their contents."""
     linked = nx.utils.UnionFind(range(len(hashes)))
     for keys in (hashes, groups or ()):
         first: dict[str, int] = {}

@@ -44,8 +44,8 @@ def _read_labels(file: RawFile) -> dict[str, tuple[int, str, bool]]:
 class KineticsSkeleton(SkeletonDataset):
     """Kinetics-Skeleton (Yan et al., 2018): OpenPose's 18 joints in 2D, with scores, for 400 actions.
 
-    Coordinates are fractions of the picture's width and height. The two people with the highest total score are
-    kept, and clips without a skeleton are left out. The test split is Kinetics' validation set.
+    Coordinates are fractions of the picture's width and height. The two people with the highest total score
+    are kept, and clips without a skeleton are left out. The test split is Kinetics' validation set.
 
     Args:
         root: A folder with ``kinetics_{train,val}/`` and ``kinetics_{train,val}_label.json``, zipped or not.
@@ -85,8 +85,9 @@ class KineticsSkeleton(SkeletonDataset):
 
     def _how_to_obtain(self) -> str:
         return (
-            "no Kinetics-Skeleton files were found. Download them as https://github.com/yysijie/st-gcn describes "
-            "(OLD_README.md), and put kinetics_train/, kinetics_val/ and their label files here, zipped or not."
+            "no Kinetics-Skeleton files were found. Download them as OLD_README.md at "
+            "https://github.com/yysijie/st-gcn describes, and put kinetics_train/, kinetics_val/ and their "
+            "label files here, zipped or not."
         )
 
     def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:

@@ -26,6 +26,7 @@ from stc_geometric.files import PathLike
 from stc_geometric.io.ntu import parse_ntu, select_actors
 from stc_geometric.progress import logger
 
+_THREADS = 2
 _ZIPS = ("nturgbd_skeletons_s001_to_s017.zip", "nturgbd_skeletons_s018_to_s032.zip")
 _LISTS = {
     60: "NTU_RGBD_samples_with_missing_skeletons.txt",
@@ -52,8 +53,8 @@ class NTURGBD(SkeletonDataset):
     """NTU RGB+D 60 (Shahroudy et al., 2016) and 120 (Liu et al., 2019): one or two people, 25 joints in 3D.
 
     The skeletons must be obtained from https://rose1.ntu.edu.sg/dataset/actionRecognition/. Ghost bodies are
-    removed and at most two actors are kept. The samples that the authors list as missing or incomplete are left
-    out, as is any clip without a skeleton; the list is taken from ``root``, or downloaded into it.
+    removed and at most two actors are kept. The samples that the authors list as missing or incomplete are
+    left out, as is any clip without a skeleton; the list is taken from ``root``, or downloaded into it.
 
     Args:
         root: A folder with the official zips or their ``.skeleton`` files. Or a PYSKL or MMAction2 ``.pkl``,
@@ -97,9 +98,9 @@ class NTURGBD(SkeletonDataset):
         self._compare_counts(f"NTU{num_classes} {protocol}", *CLIPS[num_classes, protocol])
         if self._store.notes.get("without_list"):
             logger.warning(
-                "The authors' list of missing samples was not at hand, so clips with incomplete skeletons (up to "
-                "0.5% of all) are included, and scores may differ slightly from published ones. To follow the "
-                f"protocol, save {self.url}/{_LISTS[num_classes]} in {self._home}."
+                "The authors' list of missing samples was not at hand, so clips with incomplete skeletons "
+                "(about 0.5% of all) are included, and scores may differ slightly from published ones. "
+                f"To follow the protocol, save {self.url}/{_LISTS[num_classes]} in {self._home}."
             )
 
     def _settings(self) -> tuple[str, Any]:
@@ -122,7 +123,8 @@ class NTURGBD(SkeletonDataset):
     def _how_to_obtain(self) -> str:
         return (
             "no NTU RGB+D skeletons were found. Request them at "
-            f"https://rose1.ntu.edu.sg/dataset/actionRecognition/ and put {' and '.join(_ZIPS[: self._size // 60])} "
+            "https://rose1.ntu.edu.sg/dataset/actionRecognition/ and put "
+            f"{' and '.join(_ZIPS[: self._size // 60])} "
             "here, zipped or not. Or give the path of a PYSKL, MMAction2, CTR-GCN or st-gcn dataset file."
         )
 
@@ -143,7 +145,7 @@ class NTURGBD(SkeletonDataset):
         if self._size == 120 and labels in (set(range(60)), set(range(60, 120))):
             raise InputError(
                 f"{self._path}: it holds only the actions {min(labels) + 1} to {max(labels) + 1}. "
-                f"NTU120 needs the contents of both {' and '.join(_ZIPS)}."
+                f"NTU120 is made of both {' and '.join(_ZIPS)}."
             )
         self._check_protocol(catalog.notes["protocols"])
         return catalog
@@ -158,7 +160,7 @@ class NTURGBD(SkeletonDataset):
                 part = sys.intern(" ".join(splits_of(name)))
                 entries.append(Entry(name.upper(), action - 1, str(file), partial(_load, file), part))
         notes = {"protocols": protocols_of(self._size), "without_list": not listed}
-        return Catalog(CLASSES[: self._size], entries, drop_empty=True, notes=notes)
+        return Catalog(CLASSES[: self._size], entries, drop_empty=True, notes=notes, threads=_THREADS)
 
     def _peer_catalog(self, files: list[str], stack: ExitStack) -> Catalog:
         entries, stated = read_peer_files(files, stack, kinetics=False)
@@ -168,23 +170,24 @@ class NTURGBD(SkeletonDataset):
             protocols = possible_protocols(Path(files[0]), entries)
             parts = {split: " ".join(f"{protocol}_{split}" for protocol in protocols) for split in splits}
             entries = [entry._replace(part=parts.get(entry.part, "")) for entry in entries]
-        highest = max((entry.label for entry in entries), default=0)
-        if stated is None and (60 <= highest < 120 or set(protocols) == {"xsub", "xset"}):
-            stated = 120
-        elif stated is None and set(protocols) == {"xsub", "xview"}:
-            stated = 60
+        stated = stated or next((size for size in _LISTS if sorted(protocols_of(size)) == protocols), None)
         if stated not in (None, self._size):
             raise InputError(
                 f"{files[0]}: it holds {stated} classes, but NTU{self._size} was asked for. "
                 f"Give a file of NTU{self._size}, or choose the dataset that this one holds."
+            )
+        if beyond := [entry for entry in entries if entry.label >= self._size]:
+            raise InputError(
+                f"{beyond[0].origin}: its label is {beyond[0].label}, but NTU{self._size}'s run from 0 to "
+                f"{self._size - 1}. With {len(beyond):,} such clips, this is not a file of NTU{self._size}."
             )
         return Catalog(CLASSES[: self._size], entries, drop_empty=True, notes={"protocols": protocols})
 
     def _check_protocol(self, protocols: list[str]) -> None:
         if self.protocol not in protocols:
             raise InputError(
-                f"{self._path}: its splits are those of {' or '.join(protocols)}, but {self.protocol} was asked "
-                f"for. Give a file for {self.protocol}, or choose the protocol that this one follows."
+                f"{self._path}: its splits are those of {' or '.join(protocols)}, not {self.protocol}. "
+                f"Give a file for {self.protocol}, or choose the protocol that this one follows."
             )
 
     def _split_rows(self, split: str) -> list[int]:

@@ -39,8 +39,8 @@ _TRAINING_PERFORMERS = frozenset(
     )
 )
 CLASSES = tuple(
-    map(
-        str.strip,
+    re.split(
+        r",\s+",
         """drink water, eat meal, brush teeth, brush hair, drop, pick up, throw, sit down, stand up, clap,
         read, write, tear up paper, wear jacket, take off jacket, wear shoe, take off shoe, wear glasses,
         take off glasses, put on hat, take off hat, cheer up, wave hand, kick something, reach into pocket,
@@ -57,7 +57,7 @@ CLASSES = tuple(
         arm swings, run on the spot, butt kicks, cross toe touch, side kick, yawn, stretch, blow nose,
         hit with something, wield knife, knock over, grab stuff, shoot with gun, step on foot, high-five,
         cheers and drink, carry together, take photo, follow, whisper, exchange things, support somebody,
-        rock-paper-scissors""".split(","),
+        rock-paper-scissors""",
     )
 )
 

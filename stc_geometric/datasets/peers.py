@@ -27,7 +27,7 @@ _SPINE_MID = 1
 
 
 class PeerFile(NamedTuple):
-    """Clips whose ``part`` lists the file's splits that hold them, and the class count if the file states one."""
+    """Clips whose ``part`` lists the file's splits that hold them, and the class count, if stated."""
 
     entries: list[Entry]
     num_classes: int | None = None
@@ -52,8 +52,8 @@ def find_peer_files(path: Path) -> list[str]:
         data = "data_joint.npy" if path.with_name("val_data_joint.npy").exists() else "data.npy"
     if data not in ("data.npy", "data_joint.npy"):
         raise InputError(
-            f"{path}: expected st-gcn's train_data.npy or 2s-AGCN's train_data_joint.npy, beside train_label.pkl "
-            "and the same for val. Bones and motion are computed from the joints."
+            f"{path}: expected st-gcn's train_data.npy or 2s-AGCN's train_data_joint.npy, beside "
+            "train_label.pkl and the same for val. Bones and motion are computed from the joints."
         )
     files = []
     for split in ("train", "val"):
@@ -165,7 +165,7 @@ class _Rows:
 
 def _unpadded(x: np.ndarray) -> np.ndarray:
     """Drops the empty person slots and the empty frames at the end of ``[M, T, V, C]``."""
-    present = x.any((2, 3))
+    present: Any = x.any((2, 3))
     return x[present.any(1), : np.flatnonzero(present.any(0)).max(initial=-1) + 1]
 
 

@@ -1,8 +1,9 @@
 """Streaming a dataset's clips into a processed file, and reporting all those that cannot be used."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ _STORED_KEYS = ("x", "score", "y", "skeleton", "sample_id", "format")
 
 
 class Entry(NamedTuple):
-    """A clip that is yet to be read. ``origin`` names it in messages; ``part`` is the split that its source states."""
+    """A clip that is yet to be read. ``origin`` names it in messages; ``part`` tells its split."""
 
     sample_id: str
     label: int
@@ -39,6 +40,20 @@ class Catalog:
     entries: Sequence[Entry]
     drop_empty: bool = False  # a clip with nobody in it is left out, rather than reported
     notes: dict[str, Any] = field(default_factory=dict)
+    threads: int = 0  # how many read ahead; it pays only where reading releases the GIL
+
+    def read_ahead(self) -> Iterator[Entry]:
+        """The entries in order, with the next few being loaded meanwhile."""
+        if not self.threads:
+            yield from self.entries
+            return
+        with ThreadPoolExecutor(self.threads) as pool:
+            started: deque[Entry] = deque()
+            for entry in self.entries:
+                started.append(entry._replace(load=pool.submit(entry.load).result))
+                if len(started) > 4 * self.threads:
+                    yield started.popleft()
+            yield from started
 
 
 class _Layout(NamedTuple):
@@ -91,10 +106,10 @@ class Processor:
         self._has_scores = True
         self._empty = 0
         self._transformed = hashlib.sha256()
-        entries = self.catalog.entries
+        total = len(self.catalog.entries)
         with path.open("wb") as file:
             writer = StoreWriter(file)
-            for entry in track(entries, "Processing clips", len(entries), show):
+            for entry in track(self.catalog.read_ahead(), "Processing clips", total, show):
                 try:
                     self._add(writer, entry, target)
                 except InputError as error:
@@ -158,8 +173,8 @@ class Processor:
             or torch.as_tensor(data.y).numel() != 1
         ):
             raise InputError(
-                "pre_transform must return a SkeletonData with one label and x as [M, T, V, C], with the same "
-                "skeleton and C for every clip. Pass it as transform instead."
+                "pre_transform must return a SkeletonData with one label and x as [M, T, V, C], with "
+                "the same skeleton and C for every clip. Pass it as transform instead."
             )
         extras = {key: value for key, value in data.to_dict().items() if key not in _STORED_KEYS}
         return self._check_label(int(data.y)), encode_extras(extras)
@@ -192,8 +207,4 @@ def _conform(data: SkeletonData, target: _Layout) -> SkeletonData:
     try:
         return data if skeleton == target.skeleton else convert(data, target.skeleton)
     except InputError as error:
-        raise InputError(
-            f"its skeleton ({skeleton.name or 'custom'}, {skeleton.num_joints} joints) is not that of most clips "
-            f"({target.skeleton.name or 'custom'}, {target.skeleton.num_joints} joints): {error} "
-            "Remove it, or give --skeleton a layout whose joints all clips have."
-        ) from None
+        raise InputError(f"most clips have another skeleton, and {error}") from None

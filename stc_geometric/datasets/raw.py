@@ -94,8 +94,8 @@ class RawFile:
 class FileFinder:
     """Finds the files whose path ends in ``pattern``, where the group ``id`` names each one.
 
-    An archive whose name matches ``archives`` is taken to belong to the dataset, so that it need not be opened
-    to check for changes, and is reported if it is damaged. Any other archive counts if it holds such files.
+    An archive whose name matches ``archives`` is taken to belong to the dataset, so it is not opened
+    to check for changes, and is reported if damaged. Any other archive counts if it holds such files.
     """
 
     def __init__(self, pattern: str, archives: str) -> None:
@@ -110,7 +110,7 @@ class FileFinder:
     def find(self, root: Path) -> list[str]:
         """The matching files and the archives at or below ``root``, sorted."""
         if root.is_file():
-            return [str(root)]
+            return [str(root)] if root.suffix.lower() == ".zip" else []
         found = []
         for folder, children, names in os.walk(root, followlinks=True):
             deep = folder.count(os.sep) - str(root).count(os.sep) >= MAX_DEPTH
@@ -135,7 +135,7 @@ class FileFinder:
             return False
 
     def open(self, files: list[str], stack: ExitStack) -> dict[str, RawFile]:
-        """Each file by its id, in the order of the ids. An unpacked file is preferred to an archive's member."""
+        """Each file by its id, sorted. An unpacked file is preferred to an archive's member."""
         loose: dict[str, RawFile] = {}
         packed: dict[str, RawFile] = {}
         for file in files:

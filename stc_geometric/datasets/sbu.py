@@ -72,8 +72,8 @@ class SBUKinect(SkeletonDataset):
 
     def _how_to_obtain(self) -> str:
         return (
-            "no SBU Kinect Interaction files were found. Obtain the dataset from its authors (Yun et al., 2012, "
-            "Stony Brook University) and put its folders here, as in s01s02/01/001/skeleton_pos.txt."
+            "no SBU Kinect Interaction files were found. Obtain the dataset from its authors "
+            "(Yun et al., 2012) and put its folders here, as in s01s02/01/001/skeleton_pos.txt."
         )
 
     def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:

@@ -35,7 +35,7 @@ def files_signature(files: Iterable[str], root: str) -> str:
 
 
 def callables_signature(*callables: Any) -> str | None:
-    """Changes with the callables' code, arguments, closures and globals. None if they cannot be identified."""
+    """Changes with the callables' code, arguments, closures and globals. None if those are unknown."""
     buffer = io.BytesIO()
     try:
         _Describer(buffer).dump(callables)
@@ -45,7 +45,7 @@ def callables_signature(*callables: Any) -> str | None:
 
 
 def _library(module_name: str | None) -> tuple[str, str] | None:
-    """The name and version of the installed package that a module is part of; None for the user's own code."""
+    """The name and version of a module's installed package; None for the user's own code."""
     name = (module_name or "").partition(".")[0]
     module = sys.modules.get(name)
     file = getattr(module, "__file__", None) or ""

@@ -7,13 +7,14 @@ import numpy as np
 import orjson
 from scipy.spatial.transform import Rotation
 
-from stc_geometric.datasets.base import Filter, Transform, locked
+from stc_geometric.datasets.base import Filter, Transform
 from stc_geometric.datasets.folder import SkeletonFolder
+from stc_geometric.datasets.locking import locked
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike, atomic_path
 from stc_geometric.skeleton import Skeleton
 
-# Each joint's parent and its offset from it in metres, standing at rest: x to the figure's left, y up, z forward.
+# Each joint's parent and its offset from it in metres, at rest: x to the figure's left, y up, z forward.
 _TRUNK = {
     "spine": ("hip_center", (0, 0.2, 0)),
     "shoulder_center": ("spine", (0, 0.3, 0)),
@@ -35,8 +36,8 @@ _BONES = _TRUNK | {
     for joint, (parent, (x, y, z)) in _LIMBS.items()
 }
 
-# An action maps its effort (0 at rest, 1 at its height) and a quick beat (-1 to 1) to turns of joints about x, y
-# and z in degrees. A turn of "shoulder" applies to both sides, mirrored; "lift" raises the whole figure.
+# An action maps its effort (0 at rest, 1 at its height) and a quick beat (-1 to 1) to turns of joints about
+# x, y and z in degrees. A turn of "shoulder" applies to both sides, mirrored; "lift" raises the figure.
 _Pose = dict[str, tuple[np.ndarray | float, ...]]
 _ACTIONS: dict[str, Callable[[np.ndarray, np.ndarray], _Pose]] = {
     "bow": lambda e, b: {"hip_center": (55 * e, 0, 0), "spine": (15 * e, 0, 0), "hip": (-55 * e, 0, 0)},
@@ -90,8 +91,8 @@ def write_synthetic_actions(
 ) -> Path:
     """Writes generated clips of six actions as ``folder/{train,test}/<class>/synthetic_*.json``.
 
-    The files are in Northwestern-UCLA's format. Those of an earlier call are replaced; a folder that holds other
-    files in ``train/`` or ``test/`` is refused.
+    The files are in Northwestern-UCLA's format. Those of an earlier call are replaced; a folder that holds
+    other files in ``train/`` or ``test/`` is refused.
 
     Args:
         folder: Where to write.
