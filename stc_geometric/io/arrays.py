@@ -1,12 +1,13 @@
 """Bare arrays of numbers: ``.npy`` clips, nested JSON lists and MoveNet's raw output."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from stc_geometric.errors import InputError
 from stc_geometric.io import limits
-from stc_geometric.io.recording import Recording, assemble, clean
+from stc_geometric.io.recording import Recording, assemble, clean, frame_numbers, numbers
 from stc_geometric.io.source import notify
 from stc_geometric.skeleton import Skeleton
 
@@ -33,6 +34,27 @@ def load_npy(path: Path) -> np.ndarray:
     if array.dtype.kind not in "fiu":
         raise InputError(f"expected an array of numbers, found the type {array.dtype}.")
     return np.asarray(array)
+
+
+def is_bare(value: Any) -> bool:
+    """Whether it is a nested list that starts with a number, or with ``null`` for a missing one."""
+    depth = 0
+    while isinstance(value, list) and value:
+        value, depth = value[0], depth + 1
+    return depth > 1 if value is None else depth > 0 and isinstance(value, int | float)
+
+
+def stack_frames(frames: list[tuple[Any, Any]]) -> np.ndarray:
+    """Numbered nested lists as one array, with NaN for the empty and absent ones."""
+    listed = frame_numbers([number for number, _ in frames])
+    if len(np.unique(listed)) < len(listed):
+        raise InputError("a frame number is repeated. Keep one clip in each file.")
+    poses = numbers([content for _, content in frames if content], "poses")
+    count = int(np.ptp(listed)) + 1
+    limits.check_shape(1, count, 1, poses[0].size, poses=len(frames))
+    array = np.full((count, *poses.shape[1:]), np.nan)
+    array[listed[[bool(content) for _, content in frames]] - listed.min()] = poses
+    return array
 
 
 def read_array(array: np.ndarray, format: str, skeleton: Skeleton | None) -> Recording:
@@ -78,7 +100,8 @@ def _is_movenet(array: np.ndarray) -> bool:
     """Its outputs, ``[1, 1, 17, 3]`` or ``[1, 6, 56]``, stacked or joined along time."""
     if array.shape[1:] in ((1, 1, 17, 3), (1, 6, 56), (6, 56)):
         return True
-    return array.shape[1:] == (1, 17, 3) and bool(((array > -0.5) & (array < 1.5)).all())
+    # As [M, T, V, C], this would be a crowd seen for a single frame.
+    return array.shape[1:] == (1, 17, 3) and len(array) > 4 and not (np.abs(array - 0.5) > 1).any()
 
 
 def _read_movenet(array: np.ndarray) -> Recording:

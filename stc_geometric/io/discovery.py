@@ -20,10 +20,10 @@ _UNREAD_SUFFIXES = {".xlsx", ".xls", ".ods", ".h5", ".npz", ".pkl"}  # may hold 
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
 _NOTES = re.compile(
     r"(?<![a-z])(read_?me|notes?|labels?|class(es)?|meta(data)?|info|config|settings|args|index|manifest"
-    r"|annotations?|summary|licen[cs]e|sources?|splits?|log|todo|skeleton(?!_pos))(?![a-z])"
+    r"|annotations?|summary|licen[cs]e|sources?|splits?|log|todo)(?![a-z])"
 )
 _POSE_WORDS = re.compile(
-    rb'"(keypoints|skeletons|frame_index|meta_info|instances?(_info)?|\w*landmarks)"\s*:|^\W*(scorer|bodyparts)[",;\t]'
+    rb'"(keypoints|skeletons|frame_index|meta_info|instances?(_info)?|\w*landmarks)"\s*:|(^|[,;\t"])(scorer|bodyparts)[",;\t\r\n]'
     rb'|[,;\t]"? ?(\w*[_\d])?x(_?\d+)?"?[,;\t]"? ?(\w*[_\d])?y(?![a-z])',
     re.IGNORECASE | re.MULTILINE,
 )
@@ -197,11 +197,14 @@ def _kind(path: Path) -> _Kind:
         return _Kind.CLIP
     if suffix in (".json", ".txt") and any(pattern.match(head) for pattern in _FRAMES):
         return _Kind.FRAME
-    if _POSE_WORDS.search(head):
-        return _Kind.CLIP
-    if _NOTES.search(path.stem.lower()) or (b'"joints"' in head and b'"edges"' in head):
+    if b'"joints"' in head and (b'"edges"' in head or name == "skeleton.json"):
         return _Kind.STRAY
-    if len(_DECIMAL.findall(head)) > max(30, len(head) // 40):
+    numeric = len(_DECIMAL.findall(head)) > max(30, len(head) // 40)
+    stem = path.stem.lower()
+    if _NOTES.search(stem) and (suffix == ".txt" or not re.search(r"\d", stem)):
+        # Notes may quote a header, and a list of labels may hold times, but neither does both.
+        return _Kind.CLIP if numeric and _POSE_WORDS.search(head) else _Kind.STRAY
+    if numeric or _POSE_WORDS.search(head):
         return _Kind.CLIP
     if suffix == ".json" and len(head) < source.HEAD_BYTES - 3:
         try:

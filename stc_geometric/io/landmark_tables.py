@@ -99,10 +99,13 @@ def _fields(present: set[str]) -> list[str]:
 def _read_wide(table: Table, row: int, joints: dict[str, dict[str, int]]) -> Recording:
     header, names = table.head[row], list(joints)
     fields = _fields({field for columns in joints.values() for field in columns})
-    if lacking := next(
-        (f"{field} of {name}" for name in names for field in fields if field not in joints[name]), None
-    ):
-        raise InputError(f"it has no column for the {lacking}, although other joints have one.")
+    whole = [name for name in names if joints[name].keys() >= set(fields)]
+    if len(whole) < len(names):
+        # Beside a complete layout, columns such as center_x are a script's own additions.
+        if not whole or not getattr(by_labels(whole)[0], "name", None):
+            name, field = next((n, f) for n in names for f in fields if f not in joints[n])
+            raise InputError(f"it has no column for the {field} of {name}, although other joints have one.")
+        names = whole
     skeleton, order = by_labels(names)
     frame, person = _find(header, _FRAME), _find(header, _PERSON)
     labels = {

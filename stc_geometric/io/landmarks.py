@@ -38,11 +38,18 @@ def usable_score(score: np.ndarray, field: str) -> np.ndarray | None:
     return None if field.startswith("v") and not (score > 0).any() else score
 
 
+def unwrap(entry: Any) -> Any:
+    """What an object holds under ``keypoints`` or a key like it; anything else as it is."""
+    return (
+        next((entry[key] for key in POSE_KEYS if key in entry), entry) if isinstance(entry, dict) else entry
+    )
+
+
 def _poses(entry: Any, depth: int = 0) -> list[list[dict[str, Any]]]:
     """The poses of one frame, however the script wrapped them. Each is a list of joints."""
     if isinstance(entry, dict) and depth < 4:
-        if (key := next((key for key in POSE_KEYS if key in entry), None)) is not None:
-            return _poses(entry[key], depth + 1)
+        if (inner := unwrap(entry)) is not entry:
+            return _poses(inner, depth + 1)
         if joints := [{**joint, "name": name} for name, joint in entry.items() if is_joint(joint)]:
             return [joints]
         if not any(value and isinstance(value, list | dict) for value in entry.values()):

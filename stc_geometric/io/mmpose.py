@@ -43,6 +43,11 @@ def read_mmpose(entries: list[dict[str, Any]], meta: dict[str, Any] | None = Non
         identities=[None if (who := person.get("track_id", -1)) == -1 else who for _, person in poses],
         guessed=not names,
     )
+    if not names and skeleton and skeleton.num_joints == 17:
+        notify(
+            f"MMPose's inferencer does not name its joints; these 17 are taken as {skeleton.name}. "
+            "For another model, such as one of animals, pass --skeleton FILE.json."
+        )
     if len(recording.x) > 1 and x.shape[2] == 3 and np.abs(x[:, 0, :2]).max() < 0.05:
         notify(
             "MMPose's 3D poses all stand at the origin, so people are linked across frames by posture alone "

@@ -24,7 +24,7 @@ def people(document: Any) -> list[dict[str, Any]]:
     for person in document.get("people", document.get("bodies")):
         spatial = person.get("pose_keypoints_3d")
         key = next((key for key in _KEYS if key in person), _KEYS[0])
-        identity = np.ravel(person.get("person_id", -1))[0]
+        identity = float(np.ravel(person.get("person_id", -1))[0])
         if flat := spatial or person[key]:
             width = 4 if spatial else 3
             if len(flat) % width:

@@ -20,7 +20,7 @@ from stc_geometric.io import (
     yolo,
 )
 from stc_geometric.io.discovery import YOLO_ROW, locate
-from stc_geometric.io.recording import Recording, numbers
+from stc_geometric.io.recording import Recording
 from stc_geometric.io.table import Table, is_number
 from stc_geometric.skeleton import Skeleton
 
@@ -28,8 +28,9 @@ _UNKNOWN = (
     "it is in no known pose format. Known are OpenPose, AlphaPose, MMPose, YOLO-pose, MediaPipe, "
     "MoveNet, DeepLabCut, Kinetics-Skeleton, NTU RGB+D, Northwestern-UCLA, SBU and .npy."
 )
-_JSON = re.compile(rb"\s*[\[{]")
-_FRAME_COUNT = re.compile(rb"\s*\d+[ \t]*[\r\n]")
+_JSON = re.compile(rb'\s*(\{|\[\s*([\[\]{"\d-]|null|NaN|$))')  # not a title such as [Session 1]
+_LATE_JSON = re.compile(rb'\n[\[{][\s\[{]*"\w+"\s*:')
+_NTU = re.compile(rb"\s*\d+[ \t]*[\r\n]\s*\d+[ \t]*[\r\n]")  # the counts of frames and of bodies
 _FRAME_KEYS = ("frame", "frame_id", "frame_index", "frame_idx", "frame_number", "frame_num", "frame_no")
 _WRAPPER_KEYS = ("frames", "data", "results", "predictions", "sequence", *landmarks.POSE_KEYS)
 
@@ -51,10 +52,12 @@ def load(path: Path, skeleton: Skeleton | None) -> Recording:
             raise InputError("it is empty. Export it again or remove it.")
         if _JSON.match(content):
             return _from_json(source.parse_json(content), skeleton)
-        if _FRAME_COUNT.match(content) or found.suffix.lower() == ".skeleton":
+        if _NTU.match(content) or found.suffix.lower() == ".skeleton":
             return ntu.read_ntu(content)
         if YOLO_ROW.match(content) and not _is_sbu(content[:4096].splitlines()[0].split(b"\t")):
             return yolo.read_rows([(0, yolo.rows(content))], skeleton)
+        if _LATE_JSON.search(content[:1000]):
+            raise InputError("it has a comment, title or code fence before its JSON. Remove that.")
         return _from_table(Table(content))
 
 
@@ -78,7 +81,7 @@ def _is_sbu(row: list[Any]) -> bool:
 
 
 def _from_table(table: Table) -> Recording:
-    first = next((index for index, row in enumerate(table.head) if all(map(is_number, row[:3]))), None)
+    first = next((index for index, row in enumerate(table.head) if len(row) > 3 and is_number(row[0])), None)
     headless = first is not None and not any(len(row) > 3 for row in table.head[:first])
     if not headless:
         if deeplabcut.header(table):
@@ -161,12 +164,9 @@ def _from_frames(frames: Frames, skeleton: Skeleton | None) -> Recording:
     if _is_instance(person):
         entries = [{"frame_id": n, "instances": c if isinstance(c, list) else [c]} for n, c in frames]
         return mmpose.read_mmpose(entries)
-    if contents and _is_bare(contents[0]):
-        if [number for number, _ in frames] != list(range(frames[0][0], frames[0][0] + len(frames))):
-            raise InputError(
-                "its poses are bare lists, and its frames are not consecutive. Save a .npy array."
-            )
-        return arrays.read_array(numbers([content for _, content in frames], "poses"), "json", skeleton)
+    bare = [(number, landmarks.unwrap(content)) for number, content in frames]
+    if arrays.is_bare(next((content for _, content in bare if content), None)):
+        return arrays.read_array(arrays.stack_frames(bare), "json", skeleton)
     if recording := landmarks.read_landmarks(frames):
         return recording
     raise InputError(_UNKNOWN)
@@ -176,9 +176,3 @@ def _members(frame: Any) -> list[Any]:
     """An object, and the entries of the lists in it."""
     values = frame.values() if isinstance(frame, dict) else ()
     return [frame, *(entry for value in values if isinstance(value, list) for entry in value[:1])]
-
-
-def _is_bare(value: Any) -> bool:
-    while isinstance(value, list) and value:
-        value = value[0]
-    return value is None or isinstance(value, int | float)

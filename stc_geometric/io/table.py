@@ -14,11 +14,19 @@ from stc_geometric.errors import InputError
 
 HEAD_ROWS = 30  # a header is looked for in this many rows that are not empty
 _MISSING = {"", "na", "n/a", "#n/a", "none", "null", "-", "--"}
+_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def is_number(cell: str) -> bool:
     return len(cell) < 64 and _NUMBER.fullmatch(cell) is not None
+
+
+def _ambiguous(line: int, cell: str) -> InputError:
+    return InputError(
+        f"the mark in {cell!r} on line {line} may separate either decimals or thousands. "
+        "Save the file with one decimal mark and no thousands separator."
+    )
 
 
 class Table:
@@ -31,7 +39,8 @@ class Table:
         self._delimiter = max(
             ",;\t|", key=lambda mark: sample.count(mark.encode()) * (1 if mark == "," else 3)
         )
-        self._decimal_comma: tuple[int, str] | None = None
+        self._comma: tuple[int, str] | None = None  # the first number with a comma
+        self._comma_is_decimal = False
         rows = list(islice(((line, row) for line, row in self._rows() if "".join(row).strip()), HEAD_ROWS))
         self._lines = [line for line, _ in rows]
         # A table that was pasted further right has empty columns before it.
@@ -71,7 +80,9 @@ class Table:
             raise InputError("it has a header but no frames.")
         labels = labels or {}
         plain = [column for column in columns if column not in labels]
-        values, empty, decimal_point, first = array("d"), 0, False, self._lines[start]
+        values, empty, first = array("d"), 0, self._lines[start]
+        point: tuple[int, str] | None = None
+        point_is_decimal = False
         for line, row in self._rows():
             if line < first:
                 continue
@@ -86,19 +97,19 @@ class Table:
                 parsed = list(map(float, cells))
             except ValueError:
                 parsed = [self._number(cell, line) for cell in cells]
-            decimal_point = decimal_point or ("." in joined and "." in "".join(cells))
+            if not point_is_decimal and "." in joined and (dotted := [c for c in cells if "." in c]):
+                point = point or (line, dotted[0])
+                point_is_decimal = not all(map(_THOUSANDS.fullmatch, dotted))
             if empty:
                 values.extend([math.nan] * (empty * len(columns)))
                 empty = 0
             values.extend(parsed)
             for column, number in labels.items():
                 values.append(number(row[column].strip()))
-        if self._decimal_comma and decimal_point:
-            line, cell = self._decimal_comma
-            raise InputError(
-                f"{cell!r} on line {line} has a comma but other numbers have a point, so either may separate "
-                "thousands. Save it with one decimal mark and no thousands separator."
-            )
+        if self._comma and not self._comma_is_decimal and (point or self._delimiter == ","):
+            raise _ambiguous(*self._comma)
+        if self._comma and point and not point_is_decimal:
+            raise _ambiguous(*point)
         position = {column: index for index, column in enumerate([*plain, *labels])}
         return np.frombuffer(values).reshape(-1, len(columns))[:, [position[column] for column in columns]]
 
@@ -109,16 +120,17 @@ class Table:
         if len(row) == 1 and is_number(row[0].strip()) and self._content.endswith((b"\n", b"\r")):
             return row + [""] * (width - 1)
         cause = (
-            "is cut short" if len(row) < width else "may use commas both as decimal marks and between cells"
+            "it is cut short or is no frame" if len(row) < width else "it may have unquoted decimal commas"
         )
-        raise InputError(f"line {line} has {len(row)} cells where {width} are expected: the file {cause}.")
+        raise InputError(f"line {line} ({row[0][:20]!r}...) has {len(row)} cells, not {width}: {cause}.")
 
     def _number(self, cell: str, line: int) -> float:
         cell = cell.strip().replace("\N{MINUS SIGN}", "-")
         if cell.lower() in _MISSING:
             return math.nan
-        if "," in cell and self._decimal_comma is None:
-            self._decimal_comma = line, cell
+        if "," in cell and not self._comma_is_decimal:
+            self._comma = self._comma or (line, cell)
+            self._comma_is_decimal = not _THOUSANDS.fullmatch(cell)
         try:
             return float(cell.replace(",", "."))
         except ValueError:
