@@ -60,7 +60,8 @@ def write_ntu_files(root, clips, zipped):
         people = [person(frames, seed=2 * index + slot, at=slot) for slot in range(1 + (index % 5 == 0))]
         pool.append(write_ntu(root / ".pool" / str(index), people))
     names = [
-        f"S{1 + i % 32:03}C{1 + i % 3:03}P{1 + i // 120 % 106:03}R{1 + i // 12720:03}A{1 + i % 120:03}.skeleton"
+        f"S{1 + i % 32:03}C{1 + i % 3:03}P{1 + i // 120 % 106:03}"
+        f"R{1 + i // 12720:03}A{1 + i % 120:03}.skeleton"
         for i in range(clips)
     ]
     files = zip(names, itertools.cycle(pool))
@@ -103,9 +104,8 @@ def open_and_batch(name, clips, open_dataset):
     with measured(f"{name}: padded batches", clips):
         for batch in torch.randperm(len(dataset)).split(BATCH):
             dataset.padded(batch)
-    print(
-        f"{name}: {len(dataset):,} clips, {Path(dataset.processed_paths[0]).stat().st_size / 1e9:.2f} GB on disk"
-    )
+    size = Path(dataset.processed_paths[0]).stat().st_size
+    print(f"{name}: {len(dataset):,} clips, {size / 1e9:.2f} GB on disk")
 
 
 def main(

@@ -121,7 +121,7 @@ class SkeletonFolder(SkeletonDataset):
             cause = "it is a file, not a folder" if self._path.exists() else "no such folder"
             raise MissingDataError(f"{self._path}: {cause}. {EXPECTED}")
         clips = [clip for clip in find_clips(self._path) if clip != self._skeleton_file]
-        runs = {path for path in {clip.parent for clip in clips} if (path / "model.safetensors").exists()}
+        runs = {path for path in {clip.parent for clip in clips} if any(path.glob("*.safetensors"))}
         clips = [clip for clip in clips if clip.parent not in runs]  # a run may lie inside its data's folder
         places = place_clips(self._path, clips, self._classes or ())
         outside = [clip for clip in clips if clip not in places]

@@ -26,7 +26,6 @@ from stc_geometric.files import PathLike
 from stc_geometric.io.ntu import parse_ntu, select_actors
 from stc_geometric.progress import logger
 
-_THREADS = 2
 _ZIPS = ("nturgbd_skeletons_s001_to_s017.zip", "nturgbd_skeletons_s018_to_s032.zip")
 _LISTS = {
     60: "NTU_RGBD_samples_with_missing_skeletons.txt",
@@ -160,7 +159,7 @@ class NTURGBD(SkeletonDataset):
                 part = sys.intern(" ".join(splits_of(name)))
                 entries.append(Entry(name.upper(), action - 1, str(file), partial(_load, file), part))
         notes = {"protocols": protocols_of(self._size), "without_list": not listed}
-        return Catalog(CLASSES[: self._size], entries, drop_empty=True, notes=notes, threads=_THREADS)
+        return Catalog(CLASSES[: self._size], entries, drop_empty=True, notes=notes)
 
     def _peer_catalog(self, files: list[str], stack: ExitStack) -> Catalog:
         entries, stated = read_peer_files(files, stack, kinetics=False)

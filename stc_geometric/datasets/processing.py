@@ -1,9 +1,8 @@
 """Streaming a dataset's clips into a processed file, and reporting all those that cannot be used."""
 
 import hashlib
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,20 +39,6 @@ class Catalog:
     entries: Sequence[Entry]
     drop_empty: bool = False  # a clip with nobody in it is left out, rather than reported
     notes: dict[str, Any] = field(default_factory=dict)
-    threads: int = 0  # how many read ahead; it pays only where reading releases the GIL
-
-    def read_ahead(self) -> Iterator[Entry]:
-        """The entries in order, with the next few being loaded meanwhile."""
-        if not self.threads:
-            yield from self.entries
-            return
-        with ThreadPoolExecutor(self.threads) as pool:
-            started: deque[Entry] = deque()
-            for entry in self.entries:
-                started.append(entry._replace(load=pool.submit(entry.load).result))
-                if len(started) > 4 * self.threads:
-                    yield started.popleft()
-            yield from started
 
 
 class _Layout(NamedTuple):
@@ -106,10 +91,10 @@ class Processor:
         self._has_scores = True
         self._empty = 0
         self._transformed = hashlib.sha256()
-        total = len(self.catalog.entries)
+        entries = self.catalog.entries
         with path.open("wb") as file:
             writer = StoreWriter(file)
-            for entry in track(self.catalog.read_ahead(), "Processing clips", total, show):
+            for entry in track(entries, "Processing clips", len(entries), show):
                 try:
                     self._add(writer, entry, target)
                 except InputError as error:
