@@ -100,12 +100,10 @@ class SpatioTemporalCurve(Module):
             )
         query = ops.pointwise(x, self.embed.weight)
         # A single frame steps to itself, so that there is a curve to attend to.
-        curves, path = self._walk(query if x.size(1) > 1 else query.repeat(1, 2, 1, 1))
+        groups, path = self._pool_curves(query if x.size(1) > 1 else query.repeat(1, 2, 1, 1))
 
         keys, values = [], []
-        for pooled, key, value, project in zip(
-            self._pool(curves), self.keys, self.values, self.project, strict=True
-        ):
+        for pooled, key, value, project in zip(groups, self.keys, self.values, self.project, strict=True):
             keys.append(key(pooled))
             values.append(
                 project(value(keys[-1]))
@@ -122,33 +120,27 @@ class SpatioTemporalCurve(Module):
             return _cluster_neighbors(x, k, same_joint)
         return ops.nearest_joints(x, k, same_joint)
 
-    def _walk(self, embedded: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the features along the curves, ``[N, T - 1, V, C]``, and their joints, ``[N, T, V]``."""
+    def _pool_curves(self, embedded: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Returns one ``[N, keys, C]`` tensor for each softmax, and the curves' joints, ``[N, T, V]``."""
+        _, frames, joints, channels = embedded.shape
+        # Equal scores make attentive pooling a mean.
+        weight = embedded.new_zeros(channels) if self.pool_score is None else self.pool_score.weight[0]
         if self.agent is None or self.agent_score is None:
-            joints = torch.arange(embedded.size(2), device=embedded.device)
-            return embedded[:, 1:], joints.expand(embedded.shape[:3])
-        candidates = self.neighbors(embedded)
-        hidden = ops.pointwise(embedded, self.agent.weight)
-        scores = ops.score_steps(hidden, candidates, self.agent_score.weight[0])
-        if self.training:
-            uniform = torch.rand(scores.shape, device=scores.device).clamp_min(1e-20)
-            scores = scores - uniform.log().neg().log()
-        best = scores.argmax(-1, keepdim=True)
-        choice = (best == torch.arange(scores.size(-1), device=best.device)).to(scores.dtype)
-        if scores.requires_grad:
-            soft = scores.softmax(-1)
-            choice = choice + (soft - soft.detach())
-        path = ops.walk(candidates.gather(-1, best).squeeze(-1))
-        return ops.follow(embedded, candidates, choice, path), path
-
-    def _pool(self, curves: Tensor) -> list[Tensor]:
-        """One ``[N, keys, C]`` tensor for each softmax."""
-        if self.pool_score is None:
-            intra, inter = curves.mean(2), curves.mean(1)
+            pooled = ops.pool_curves(embedded[:, 1:], weight)
+            path = torch.arange(joints, device=embedded.device).expand(embedded.shape[:3])
         else:
-            intra, inter = ops.pool_curves(curves, self.pool_score.weight[0]).split(curves.shape[1:3], 1)
+            candidates, gumbel = self.neighbors(embedded), None
+            if self.training:
+                gumbel = (
+                    -torch.rand(candidates.shape, device=embedded.device).clamp_min(1e-20).log().neg().log()
+                )
+            hidden = ops.pointwise(embedded, self.agent.weight)
+            pooled, path = ops.trace_curves(
+                embedded, hidden, candidates, self.agent_score.weight[0], weight, gumbel
+            )
+        intra, inter = pooled.split([frames - 1, joints], 1)
         groups = [intra] * self.intra + [inter] * self.inter
-        return groups if self.aggregation else [torch.cat(groups, 1)]
+        return groups if self.aggregation else [torch.cat(groups, 1)], path
 
     def __repr__(self) -> str:
         return (

@@ -42,9 +42,9 @@ def mix_joints(taps: Tensor, adjacency: Tensor) -> Tensor:
     return mixed.view(list(taps.shape[:-1]) + [channels])  # noqa: RUF005 (TorchScript cannot unpack)
 
 
-def graph_conv(x: Tensor, weights: Sequence[Tensor], adjacencies: Sequence[Tensor]) -> Tensor:
-    groups = zip(x.chunk(len(weights), -1), weights, adjacencies, strict=True)
-    return join([mix_joints(pointwise(part, weight), adjacency) for part, weight, adjacency in groups])
+def graph_conv(x: Tensor, weights: Sequence[Tensor], adjacency: Tensor) -> Tensor:
+    groups = zip(x.chunk(len(weights), -1), weights, adjacency.unbind(), strict=True)
+    return join([mix_joints(pointwise(part, weight), taps) for part, weight, taps in groups])
 
 
 def temporal_conv(
@@ -89,12 +89,7 @@ def _gather_next(x: Tensor, joints: Tensor) -> Tensor:
     return x.reshape(-1, channels).index_select(0, (first + joints).flatten()).view(*joints.shape, channels)
 
 
-def score_steps(hidden: Tensor, joints: Tensor, weight: Tensor) -> Tensor:
-    query, key = hidden.chunk(2, -1)
-    return ((query[:, :-1, :, None] + _gather_next(key, joints)).relu() * weight).sum(-1)
-
-
-def walk(steps: Tensor) -> Tensor:
+def _walk(steps: Tensor) -> Tensor:
     start = torch.arange(steps.size(2), device=steps.device).expand(steps.size(0), 1, -1)
     path, span = torch.cat([start, steps], 1), 1
     while span < path.size(1):  # a prefix scan: each round doubles the steps composed
@@ -103,13 +98,33 @@ def walk(steps: Tensor) -> Tensor:
     return path
 
 
-def follow(x: Tensor, joints: Tensor, choice: Tensor, path: Tensor) -> Tensor:
-    here = path[:, :-1, :, None].expand_as(joints)
-    candidates = _gather_next(x, joints.gather(2, here))
-    return (choice.gather(2, here).to(x.dtype)[..., None] * candidates).sum(-2)
+def trace_curves(
+    x: Tensor,
+    hidden: Tensor,
+    candidates: Tensor,
+    agent_weight: Tensor,
+    pool_weight: Tensor,
+    noise: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    query, key = hidden.chunk(2, -1)
+    scores = ((query[:, :-1, :, None] + _gather_next(key, candidates)).relu() * agent_weight).sum(-1)
+    scores = scores if noise is None else scores + noise
+    best = scores.argmax(-1, keepdim=True)
+    path = _walk(candidates.gather(-1, best).squeeze(-1))
+    curves = _gather_next(x, path[:, 1:, :, None]).squeeze(3)
+    if scores.requires_grad:  # straight-through: this adds zeros, with the gradient of the soft choice
+        here = path[:, :-1, :, None].expand_as(candidates)
+        soft = scores.gather(2, here).softmax(-1).to(x.dtype)
+        options = _gather_next(x.detach(), candidates.gather(2, here))
+        curves = curves + ((soft - soft.detach())[..., None] * options).sum(-2)
+    return pool_curves(curves, pool_weight), path
 
 
 def pool_curves(curves: Tensor, weight: Tensor) -> Tensor:
+    """Attentive pooling of ``curves [N, S, V, C]``, scored by ``weight [C]``, as ``[N, S + V, C]``.
+
+    The first S rows pool all curves at one step; the other V pool all steps of one curve.
+    """
     score = (curves * weight).sum(-1)
     intra = (score.softmax(2)[..., None] * curves).sum(2)
     inter = (score.softmax(1)[..., None] * curves).sum(1)

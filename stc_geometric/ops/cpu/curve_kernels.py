@@ -1,0 +1,212 @@
+"""The neighbours between frames, and the curves' walk and pooling, one person at a time."""
+
+import math
+from typing import NamedTuple
+
+from stc_geometric.ops.cpu.launch import share
+from stc_geometric.ops.cpu.product import product
+from stc_geometric.ops.cpu.vectors import (
+    LANES,
+    add_scaled,
+    clear,
+    dot,
+    fma,
+    get,
+    get_index,
+    helper,
+    if_less,
+    load,
+    padded,
+    put,
+    put_index,
+    splat,
+    store,
+    total,
+    transpose,
+)
+
+
+class Job(NamedTuple):
+    """Tensors are addresses, and 0 where there is none. S = T - 1 is the number of steps."""
+
+    parts: int
+    people: int
+    frames: int
+    joints: int
+    channels: int
+    k: int
+    x: int
+    candidates: int  # [N, S, V, k]
+    scratch: int = 0
+    scratch_size: int = 0
+    same_joint: int = 0
+    units: int = 0  # of the agent
+    hidden: int = 0  # [N, T, V, 2 * units]
+    agent_weight: int = 0
+    pool_weight: int = 0
+    noise: int = 0  # [N, S, V, k]
+    scores: int = 0  # [N, S, V, k], by curve and with the noise
+    attention: int = 0  # [N, 2, S, V]: the weights of intra and inter pooling
+    path: int = 0  # [N, T, V]
+    pooled: int = 0  # [N, S + V, C]
+    grad_pooled: int = 0
+    grad_x: int = 0
+    grad_hidden: int = 0
+    grad_weights: int = 0  # [N, units + C]
+
+
+def nearest(job: Job, part: int) -> None:
+    """Each lane serves one joint of the earlier frame, so that no minimum is taken across lanes."""
+    joints, channels, span = job.joints, job.channels, padded(job.joints)
+    first, last = share(job.people * (job.frames - 1), part, job.parts)
+    distances = job.scratch + part * job.scratch_size
+    queries = distances + joints * span
+    found = queries + channels * span
+    moved = found + span  # both frames, with the later one's first joint as the origin
+    later = moved + joints * channels
+    clear(queries, channels * span)
+    for pair in range(first, last):
+        x = job.x + (pair + pair // (job.frames - 1)) * joints * channels
+        for row in range(2 * joints):
+            for c in range(0, channels, LANES):
+                at, n = row * channels + c, channels - c
+                store(moved + at, load(x + at, n) - load(x + joints * channels + c, n), n)
+        transpose(queries, span, moved, channels, joints, channels)
+        product(joints, span, channels, later, channels, 1, queries, span, distances, span, 0, 1, 0, 0)
+        for u in range(joints):
+            square = splat(dot(later + u * channels, later + u * channels, channels))
+            for at in range(distances + u * span, distances + (u + 1) * span, LANES):
+                store(at, fma(splat(-2.0), load(at, LANES), square), LANES)
+        for u in range(0 if job.same_joint else joints):
+            put(distances + u * span + u, math.inf)
+        for j in range(job.k):
+            for v in range(0, span, LANES):
+                least, index = splat(math.inf), splat(0.0)
+                for u in range(joints):
+                    value = load(distances + u * span + v, LANES)
+                    least, index = if_less(value, least, value, least), if_less(value, least, splat(u), index)
+                store(found + v, index, LANES)
+            for v in range(joints):
+                put_index(job.candidates, (pair * joints + v) * job.k + j, int(get(found + v)))
+                put(distances + int(get(found + v)) * span + v, math.inf)
+
+
+@helper
+def _softmax(values: int, count: int, step: int) -> None:
+    most, sum_ = get(values), 0.0
+    for i in range(count):
+        most = max(most, get(values + i * step))
+    for i in range(count):
+        put(values + i * step, math.exp(get(values + i * step) - most))
+        sum_ += get(values + i * step)
+    for i in range(count):
+        put(values + i * step, get(values + i * step) / sum_)
+
+
+def trace(job: Job, part: int) -> None:
+    """Walks the curves and pools them. The agent looks only at joints that a curve has reached."""
+    steps, joints, channels, units, k = job.frames - 1, job.joints, job.channels, job.units, job.k
+    zero = splat(0.0)
+    first, last = share(job.people, part, job.parts)
+    for person in range(first, last):
+        start = person * job.frames * joints
+        intra = job.attention + person * 2 * steps * joints
+        inter, pooled = intra + steps * joints, job.pooled + person * (steps + joints) * channels
+        for curve in range(joints):
+            put_index(job.path, start + curve, curve)
+        for step in range(steps):
+            here, there = start + step * joints, start + (step + 1) * joints
+            for curve in range(joints):
+                joint = get_index(job.path, here + curve)
+                options = ((person * steps + step) * joints + joint) * k
+                query, best, most = job.hidden + (here + joint) * 2 * units, 0, -math.inf
+                for j in range(k):
+                    key = job.hidden + (there + get_index(job.candidates, options + j)) * 2 * units + units
+                    sums = zero
+                    for c in range(0, units, LANES):
+                        value = load(query + c, units - c) + load(key + c, units - c)
+                        sums = fma(
+                            if_less(value, zero, zero, value), load(job.agent_weight + c, units - c), sums
+                        )
+                    score = total(sums) + get(job.noise + options + j) if job.noise else total(sums)
+                    put(job.scores + options + (curve - joint) * k + j, score)
+                    best, most = j if score > most else best, max(most, score)
+                chosen = get_index(job.candidates, options + best)
+                put_index(job.path, there + curve, chosen)
+                score = dot(job.x + (there + chosen) * channels, job.pool_weight, channels)
+                put(intra + step * joints + curve, score)
+                put(inter + step * joints + curve, score)
+            _softmax(intra + step * joints, joints, 1)
+        clear(pooled, (steps + joints) * channels)
+        for curve in range(joints):
+            _softmax(inter + curve, steps, joints)
+        for step in range(steps):
+            for curve in range(joints):
+                there, at = start + (step + 1) * joints, step * joints + curve
+                point = job.x + (there + get_index(job.path, there + curve)) * channels
+                add_scaled(pooled + step * channels, get(intra + at), point, channels)
+                add_scaled(pooled + (steps + curve) * channels, get(inter + at), point, channels)
+
+
+def trace_backward(job: Job, part: int) -> None:
+    """Curves that stand on one joint take the same step, so their gradients are summed before the agent's."""
+    steps, joints, channels, units, k = job.frames - 1, job.joints, job.channels, job.units, job.k
+    first, last = share(job.people, part, job.parts)
+    grad_points = job.scratch + part * job.scratch_size
+    leader = grad_points + joints * channels  # per joint: 1 + one of the curves on it, or 0
+    for person in range(first, last):
+        start, keys = person * job.frames * joints, person * (steps + joints) * channels
+        grad_agent = job.grad_weights + person * (units + channels)
+        clear(grad_agent, units + channels)
+        clear(job.grad_x + start * channels, job.frames * joints * channels)
+        clear(job.grad_hidden + start * 2 * units, job.frames * joints * 2 * units)
+        for step in range(steps):
+            here, there = start + step * joints, start + (step + 1) * joints
+            clear(grad_points, joints * (channels + 1))
+            for curve in range(joints):
+                joint = get_index(job.path, here + curve)
+                point = job.x + (there + get_index(job.path, there + curve)) * channels
+                grad_point, grad_score = grad_points + joint * channels, 0.0
+                for side, row in ((0, step), (1, steps + curve)):
+                    weight = get(job.attention + ((2 * person + side) * steps + step) * joints + curve)
+                    grad, key = job.grad_pooled + keys + row * channels, job.pooled + keys + row * channels
+                    grad_score += weight * (dot(grad, point, channels) - dot(grad, key, channels))
+                    add_scaled(grad_point, weight, grad, channels)
+                add_scaled(grad_point, grad_score, job.pool_weight, channels)
+                add_scaled(grad_agent + units, grad_score, point, channels)
+                put(leader + joint, curve + 1)
+            for joint in range(joints):
+                curve = int(get(leader + joint)) - 1
+                if curve >= 0:
+                    grad_point, index = grad_points + joint * channels, (person * steps + step) * joints
+                    chosen = there + get_index(job.path, there + curve)
+                    add_scaled(job.grad_x + chosen * channels, 1.0, grad_point, channels)
+                    soft = leader + joints
+                    for j in range(k):
+                        put(soft + j, get(job.scores + (index + curve) * k + j))
+                    _agent_backward(
+                        job, here + joint, there, (index + joint) * k, soft, grad_point, grad_agent
+                    )
+
+
+@helper
+def _agent_backward(
+    job: Job, row: int, there: int, options: int, soft: int, grad: int, grad_agent: int
+) -> None:
+    """Straight-through: the choice's gradient goes to the softmax of the noisy scores at ``soft``."""
+    channels, units, zero, mean = job.channels, job.units, splat(0.0), 0.0
+    _softmax(soft, job.k, 1)
+    for j in range(job.k):
+        gain = dot(grad, job.x + (there + get_index(job.candidates, options + j)) * channels, channels)
+        put(soft + job.k + j, gain)
+        mean += get(soft + j) * gain
+    for j in range(job.k):
+        grad_score = splat(get(soft + j) * (get(soft + job.k + j) - mean))
+        query, key = row * 2 * units, (there + get_index(job.candidates, options + j)) * 2 * units + units
+        for c in range(0, units, LANES):
+            n = units - c
+            value = load(job.hidden + query + c, n) + load(job.hidden + key + c, n)
+            active = if_less(zero, value, grad_score, zero)
+            store(grad_agent + c, fma(active, value, load(grad_agent + c, n)), n)
+            for target in (job.grad_hidden + query + c, job.grad_hidden + key + c):
+                store(target, fma(active, load(job.agent_weight + c, n), load(target, n)), n)

@@ -1,0 +1,189 @@
+"""Batch normalisation with its residual and ReLU, in pieces that run while a convolution's rows are in cache."""
+
+import math
+from typing import NamedTuple
+
+from stc_geometric.ops.cpu.launch import share
+from stc_geometric.ops.cpu.vectors import (
+    LANES,
+    clear,
+    fma,
+    get,
+    get_index,
+    helper,
+    if_less,
+    load,
+    put,
+    put_index,
+    splat,
+    store,
+)
+
+BLOCK = 16  # rows that are summed in registers
+
+
+class Job(NamedTuple):
+    """A convolution and what follows it. Tensors are addresses, and 0 where there is none."""
+
+    parts: int
+    kind: int
+    people: int
+    in_frames: int
+    frames: int
+    joints: int
+    in_channels: int
+    channels: int
+    chunk: int  # frames that pass through the cache together
+    groups: int
+    taps: int
+    stride: int
+    pooled: int
+    first_dilation: int
+    second_dilation: int
+    relu: int
+    scratch_size: int
+    scratch: int = 0  # per part: 3 rows of the norm's sums or factors, then the convolution's own
+    x: int = 0
+    first_weight: int = 0
+    second_weight: int = 0
+    adjacency: int = 0
+    bias: int = 0  # [V, C]
+    residual: int = 0
+    y: int = 0  # before the norm
+    out: int = 0
+    gamma: int = 0
+    beta: int = 0
+    running_mean: int = 0
+    running_var: int = 0
+    batches: int = 0
+    settings: int = 0  # eps and momentum
+    table: int = 0  # in training, a row each of mean, 1 / deviation, scale and shift
+    grad_out: int = 0
+    grad_residual: int = 0
+    grad_x: int = 0
+    grads: int = 0  # per part: gamma, beta, the weights, then the adjacency and the bias
+    grads_size: int = 0
+    grad_adjacency: int = 0  # these two are offsets into a part's grads
+    grad_bias: int = 0
+
+
+@helper
+def running_factors(job: Job, scale: int) -> None:
+    """Writes the scale and the shift of evaluation."""
+    for c in range(job.channels):
+        factor = get(job.gamma + c) / math.sqrt(get(job.running_var + c) + get(job.settings))
+        put(scale + c, factor)
+        put(scale + job.channels + c, get(job.beta + c) - get(job.running_mean + c) * factor)
+
+
+@helper
+def finish_rows(job: Job, scale: int, first: int, rows: int) -> None:
+    """``out = relu(y * scale + shift + residual)``. NaN stays NaN."""
+    channels, y, out, residual = job.channels, job.y, job.out, job.residual
+    floor = splat(0.0 if job.relu else -math.inf)
+    for row in range(first, first + rows):
+        for c in range(0, channels, LANES):
+            at, n = row * channels + c, channels - c
+            value = fma(load(y + at, n), load(scale + c, n), load(scale + channels + c, n))
+            if residual:
+                value = value + load(residual + at, n)
+            store(out + at, if_less(value, floor, floor, value), n)
+
+
+@helper
+def add_moments(y: int, rows: int, channels: int, sums: int, origin: int) -> None:
+    """Sums ``y - origin`` and its square. An origin among the rows keeps the variance from cancelling."""
+    for c in range(0, channels, LANES):
+        n = channels - c
+        center, linear, square = load(origin + c, n), splat(0.0), splat(0.0)
+        for row in range(rows):
+            value = load(y + row * channels + c, n) - center
+            linear, square = linear + value, fma(value, value, square)
+        store(sums + c, load(sums + c, n) + linear, n)
+        store(sums + channels + c, load(sums + channels + c, n) + square, n)
+
+
+def statistics(job: Job, _: int) -> None:
+    """Joins the parts' moments into the table and the running statistics."""
+    channels, frames, momentum = job.channels, job.people * job.frames, get(job.settings + 1)
+    count = frames * job.joints
+    for c in range(channels):
+        linear, square = 0.0, 0.0
+        for part in range(job.parts):
+            first, last = share(frames, part, job.parts)
+            sums, rows = job.scratch + part * job.scratch_size + c, (last - first) * job.joints
+            origin = 0.0 + get(job.y + first * job.joints * channels + c)
+            linear += get(sums) + rows * origin
+            square += get(sums + channels) + (2 * origin * get(sums) + rows * origin * origin)
+        mean = linear / count
+        variance = abs(square / count - mean * mean)
+        inverse = 1 / math.sqrt(variance + get(job.settings))
+        scale = get(job.gamma + c) * inverse
+        put(job.table + c, mean)
+        put(job.table + channels + c, inverse)
+        put(job.table + 2 * channels + c, scale)
+        put(job.table + 3 * channels + c, get(job.beta + c) - mean * scale)
+        for running, value in ((job.running_mean, mean), (job.running_var, variance * count / (count - 1))):
+            put(running + c, get(running + c) + momentum * (value - get(running + c)))
+    put_index(job.batches, 0, get_index(job.batches, 0) + 1)
+
+
+def normalize(job: Job, part: int) -> None:
+    first, last = share(job.people * job.frames, part, job.parts)
+    finish_rows(job, job.table + 2 * job.channels, first * job.joints, (last - first) * job.joints)
+
+
+def norm_gradients(job: Job, part: int) -> None:
+    """Sums each part's gradients of gamma and beta. With a residual, also stores the gradient before ReLU."""
+    channels, table, zero = job.channels, job.table, splat(0.0)
+    y, out, grad_out, grad_residual, relu = job.y, job.out, job.grad_out, job.grad_residual, job.relu
+    first, last = share(job.people * job.frames, part, job.parts)
+    sums = job.grads + part * job.grads_size
+    clear(sums, 2 * channels)
+    for top in range(first * job.joints, last * job.joints, BLOCK):
+        for c in range(0, channels, LANES):
+            n = channels - c
+            mean = load(table + c, n)
+            scale, shift = load(table + 2 * channels + c, n), load(table + 3 * channels + c, n)
+            gamma, beta = zero, zero
+            for row in range(top, min(top + BLOCK, last * job.joints)):
+                at = row * channels + c
+                value, grad = load(y + at, n), load(grad_out + at, n)
+                if grad_residual:
+                    grad = if_less(zero, load(out + at, n), grad, zero)
+                    store(grad_residual + at, grad, n)
+                elif relu:
+                    grad = if_less(zero, fma(value, scale, shift), grad, zero)
+                gamma, beta = fma(grad, value - mean, gamma), beta + grad
+            store(sums + c, fma(gamma, load(table + channels + c, n), load(sums + c, n)), n)
+            store(sums + channels + c, beta + load(sums + channels + c, n), n)
+
+
+@helper
+def gradient_factors(job: Job, factors: int) -> None:
+    """Writes the two rows that make the gradient of y ``scale * grad + slope * (y - mean) + offset``."""
+    channels, count = job.channels, job.people * job.frames * job.joints
+    for c in range(channels):
+        gamma, beta = 0.0, 0.0
+        for part in range(job.parts):
+            gamma += get(job.grads + part * job.grads_size + c)
+            beta += get(job.grads + part * job.grads_size + channels + c)
+        scale = get(job.table + 2 * channels + c)
+        put(factors + c, -scale * get(job.table + channels + c) * gamma / count)
+        put(factors + channels + c, -scale * beta / count)
+
+
+@helper
+def gradient_rows(job: Job, factors: int, first: int, rows: int, target: int) -> None:
+    """Writes some rows of the gradient of y, which is never stored whole."""
+    channels, table, y, zero = job.channels, job.table, job.y, splat(0.0)
+    source = job.grad_residual if job.grad_residual else job.grad_out
+    masks = job.relu and not job.grad_residual
+    for row in range(rows):
+        for c in range(0, channels, LANES):
+            at, n = (first + row) * channels + c, channels - c
+            value, grad, scale = load(y + at, n), load(source + at, n), load(table + 2 * channels + c, n)
+            if masks:
+                grad = if_less(zero, fma(value, scale, load(table + 3 * channels + c, n)), grad, zero)
+            rest = fma(value - load(table + c, n), load(factors + c, n), load(factors + channels + c, n))
+            store(target + row * channels + c, fma(scale, grad, rest), n)
