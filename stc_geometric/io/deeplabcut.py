@@ -1,7 +1,5 @@
 """DeepLabCut's CSV, of one animal or several."""
 
-from itertools import accumulate
-
 import numpy as np
 
 from stc_geometric.errors import InputError
@@ -34,7 +32,9 @@ def read_deeplabcut(table: Table) -> Recording:
     def level(name: str) -> list[str]:
         cells = table.head[places[name][0]] if name in places else []
         padded = cells + [""] * (len(coords) - len(cells))
-        return list(accumulate(padded, lambda left, cell: cell or left))  # merged cells are saved as empty
+        for column in range(1, len(padded)):  # merged cells are saved as empty
+            padded[column] = padded[column] or padded[column - 1]
+        return padded
 
     fields = [field for field in ("x", "y", "z", "likelihood") if field in coords or field in ("x", "y")]
     keys = list(zip(level("individuals"), level("bodyparts"), coords, strict=False))

@@ -34,6 +34,7 @@ _FRAMES = (  # how the file of one frame starts
     re.compile(rb'\s*\{\s*("version"\s*:[^,]{1,20},\s*)?"(people|bodies)"\s*:\s*\['),
     re.compile(rb'\s*\[\s*\{(?![^\[]*"frame)(?=[^\[]*"box"\s*:\s*\{)[^\[]*"keypoints"\s*:\s*\{'),
     re.compile(rb'\s*\[\s*\{\s*"keypoints"\s*:\s*\[[^"]*"keypoint_scores"'),
+    re.compile(rb'\s*(\{[^\[{]*"(\w*landmarks|keypoints)"\s*:\s*)?\[\s*\{[^\[{}]*"x"\s*:\s*-?\d'),
 )
 
 

@@ -23,7 +23,7 @@ def scan(content: bytes) -> tuple[int, np.ndarray, np.ndarray, np.ndarray] | Non
 def _digits(text: np.ndarray, at: int, value: int) -> tuple[int, int]:
     """Appends the digits at ``at`` to ``value``. Returns it and where they end."""
     while True:
-        digit = np.int64(text[np.uint64(at)]) - _ZERO  # an unsigned index needs no wrapping
+        digit = int(text[np.uint64(at)]) - _ZERO  # an unsigned index needs no wrapping
         if digit < 0 or digit > 9:
             return value, at
         value, at = value * 10 + digit, at + 1

@@ -124,17 +124,17 @@ def assemble(
     elif not x.shape[1] or x.shape[2] not in (2, 3):
         raise InputError(f"expected poses of joints with 2 or 3 coordinates, found {list(x.shape[1:])}.")
     first, count = int(listed.min()), int(listed.max() - listed.min()) + 1
-    limits.check_shape(1, count, *x.shape[1:], poses=max(len(x), len(listed)))
+    limits.check_shape(1, count, x.shape[1], x.shape[2], max(len(x), len(listed)))
 
     x, score = clean(x, score)
-    weight = x.any(-1).astype(np.float32) if score is None else score
+    weight = np.asarray(x.any(-1), np.float32) if score is None else score
     keep = np.flatnonzero(weight.any(-1))
-    known = None if identities is None else [identities[pose] for pose in keep]
+    known = None if identities is None else [identities[pose] for pose in keep.tolist()]
     x, frame = x[keep], frame[keep] - first
     slot = assign_slots(x, weight[keep], frame, known)
 
-    shape = (int(slot.max(initial=0)) + 1, count, *x.shape[1:])
-    limits.check_shape(*shape, poses=max(len(x), len(listed)))
+    shape = (int(slot.max(initial=0)) + 1, count, x.shape[1], x.shape[2])
+    limits.check_shape(*shape, max(len(x), len(listed)))
     recording = Recording(format, np.zeros(shape, np.float32), None, skeleton, guessed)
     recording.x[slot, frame] = x
     if score is not None:

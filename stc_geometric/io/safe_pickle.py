@@ -38,7 +38,8 @@ class _Array(np.ndarray):
         shape, dtype, fortran, data = state[-4:]
         values = _from_buffer(data, dtype, shape, "F" if fortran else "C")
         data = data if isinstance(data, bytes) else values.tobytes("A")
-        super().__setstate__((1, values.shape, values.dtype, bool(fortran), data))
+        checked: Any = (1, values.shape, values.dtype, bool(fortran), data)
+        super().__setstate__(checked)
 
 
 def _array_type(*_arguments: Any) -> None:
@@ -46,14 +47,14 @@ def _array_type(*_arguments: Any) -> None:
     raise InputError("it builds an array in a way that NumPy never writes.")
 
 
-_NUMPY = {
+_NUMPY: dict[str, Any] = {
     "ndarray": _array_type,
     "dtype": _Dtype,
     "_reconstruct": lambda *_: _Array((0,), np.uint8),
     "_frombuffer": lambda *arguments: _from_buffer(*arguments).view(_Array),
     "scalar": lambda dtype, data: _from_buffer(data, dtype, (), "C")[()],
 }
-_PLAIN = {
+_PLAIN: dict[tuple[str, str], Any] = {
     ("collections", "OrderedDict"): collections.OrderedDict,
     ("_codecs", "encode"): lambda text, _encoding: codecs.encode(text, "latin1"),
     **{(module, "bytes"): lambda: b"" for module in ("builtins", "__builtin__")},

@@ -281,3 +281,10 @@ def test_array_needs_its_layout_named(tmp_path, caplog):
         read(tmp_path / "a.npy", "ntu25")
     assert inspect(tmp_path / "a.npy")["skeleton"] is None
     assert "--skeleton" in caplog.text
+
+
+def test_mediapipe_file_per_frame(tmp_path):
+    x = scene(1, 12, 33)
+    for t, pose in enumerate(x[0].tolist()):
+        w.write_json(tmp_path / f"frame_{t}.json", {"landmarks": [{"x": a, "y": b} for a, b in pose]})
+    assert_same_people(read(tmp_path).x, x)
