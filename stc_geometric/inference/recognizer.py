@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from stc_geometric.data import Clips, SkeletonData
@@ -16,6 +17,7 @@ from stc_geometric.files import PathLike
 from stc_geometric.inference.devices import resolve_device
 from stc_geometric.inference.model_file import Member, ModelFile, mean_logits
 from stc_geometric.io import convert, read
+from stc_geometric.io.arrays import MAX_SCORE
 from stc_geometric.io.ntu import select_actors
 from stc_geometric.progress import logger
 from stc_geometric.skeleton import Skeleton
@@ -106,7 +108,7 @@ class Recognizer:
 
         Args:
             clip: A pose file, a :class:`~stc_geometric.SkeletonData`, or raw keypoints as ``[T, V, C]`` or
-                ``[M, T, V, C]``.
+                ``[M, T, V, C]``, which may have confidences as one more channel.
             skeleton: The clip's layout, where it is not the model's and the clip does not say.
 
         Raises:
@@ -141,8 +143,7 @@ class Recognizer:
     def read(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> SkeletonData:
         """Returns the whole clip in the model's layout, always with a ``score``."""
         if isinstance(clip, Tensor | np.ndarray):
-            x = torch.as_tensor(np.ascontiguousarray(clip) if isinstance(clip, np.ndarray) else clip)
-            data = SkeletonData(x=x[None] if x.dim() == 3 else x)
+            data = self._from_array(clip)
         elif isinstance(clip, SkeletonData):
             data = clip
         else:
@@ -152,15 +153,26 @@ class Recognizer:
         except InputError as error:
             raise InputError(f"{_name(clip)}: {error}") from None
 
+    def _from_array(self, array: Tensor | np.ndarray) -> SkeletonData:
+        x = as_float_tensor(array)
+        x = x[None] if x.dim() == 3 else x
+        if x.dim() == 4 and x.size(3) == self.file.channels + 1:
+            score = x[..., -1].nan_to_num()
+            if ((score >= 0) & (score <= MAX_SCORE)).all():
+                return SkeletonData(x[..., :-1], score)
+        return SkeletonData(x)
+
     def _fit(self, data: SkeletonData, assumed: Skeleton) -> SkeletonData:
         layout = data.skeleton or assumed
         expected = [layout.num_joints, self.file.channels]
         if list(data.x.shape[2:]) != expected:
             raise InputError(
                 f"expected [M, T, V, C] with {expected[0]} joints and {expected[1]} coordinates, "
-                f"received {list(data.x.shape)}. Confidences go in `score`, not in a channel."
+                f"received {list(data.x.shape)}."
             )
-        x, score = Clips.of(data.x.detach().float().cpu(), None if data.score is None else data.score.cpu())
+        x, score = Clips.of(
+            as_float_tensor(data.x), None if data.score is None else as_float_tensor(data.score)
+        )
         fitted = SkeletonData(x=x, score=score, skeleton=layout, format=getattr(data, "format", None))
         return fitted if layout == self.skeleton else convert(fitted, self.skeleton)
 
@@ -168,7 +180,7 @@ class Recognizer:
         """Reads a clip as a dataset would. Refuses one with nobody in it, and logs any tracks left out."""
         data = self._read_somebody(clip, skeleton)
         if getattr(data, "format", None) == "ntu":
-            data = select_actors(data)
+            data = select_actors(SkeletonData(data.x, skeleton=data.skeleton))
         score = Clips.of(data.x, data.score).score
         present = int(score.flatten(1).any(1).sum())
         for step in self.file.members[0].preprocessing.steps:
@@ -196,6 +208,13 @@ class Recognizer:
         if not logits.isfinite().all():
             raise InputError("the model's output is not finite: a clip's coordinates are absurdly large.")
         return logits
+
+
+def as_float_tensor(values: ArrayLike) -> Tensor:
+    """A tensor, array or nested list as a float32 tensor on the CPU."""
+    if isinstance(values, Tensor):
+        return values.detach().float().cpu()
+    return torch.from_numpy(np.array(values, np.float32))
 
 
 def _name(clip: ClipSource) -> str:

@@ -2,14 +2,13 @@
 
 from collections import deque
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch.nn.utils.rnn import pad_sequence
 
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
-from stc_geometric.inference.recognizer import Prediction, Recognizer
+from stc_geometric.inference.recognizer import Prediction, Recognizer, as_float_tensor
 
 
 class Stream:
@@ -64,16 +63,14 @@ class Stream:
 
     def _frame(self, keypoints: ArrayLike | None, score: ArrayLike | None) -> Clips:
         shape = (self.recognizer.skeleton.num_joints, self.recognizer.file.channels)
-        x = np.array([] if keypoints is None else keypoints, dtype=np.float32)
-        if x.size == 0:
+        x = as_float_tensor([] if keypoints is None else keypoints)
+        if not x.numel():
             return Clips.of(torch.zeros(1, *shape))
-        if x.ndim not in (2, 3) or x.shape[-2:] != shape:
+        if x.dim() not in (2, 3) or x.shape[-2:] != shape:
             raise InputError(
-                f"expected a frame as {list(shape)} or [M, *{list(shape)}], received {list(x.shape)}."
+                f"expected a frame as {list(shape)}, or one per person, received {list(x.shape)}."
             )
-        if score is not None and np.shape(score) != x.shape[:-1]:
-            raise InputError(f"expected score as {list(x.shape[:-1])}, received {list(np.shape(score))}.")
-        scores = (
-            None if score is None else torch.from_numpy(np.array(score, dtype=np.float32)).view(-1, shape[0])
-        )
-        return Clips.of(torch.from_numpy(x).reshape(-1, *shape), scores)
+        scores = None if score is None else as_float_tensor(score)
+        if scores is not None and scores.shape != x.shape[:-1]:
+            raise InputError(f"expected score as {list(x.shape[:-1])}, received {list(scores.shape)}.")
+        return Clips.of(x.reshape(-1, *shape), None if scores is None else scores.reshape(-1, shape[0]))

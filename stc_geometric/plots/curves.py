@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.animation import FuncAnimation
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError
@@ -17,13 +19,15 @@ from stc_geometric.plots.figures import as_text, new_figure
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.transforms import AppendScore, Pipeline, ToBones
 
-POSES = 7  # drawn side by side in a still
+POSES = (4, 8)  # the fewest and most in a still
+VIEW = (35, 10)  # degrees to the side and above, from which a 3D clip is seen
+RIBBON = 6  # points across which merged curves are spread
 TRAIL = 5  # frames of each curve in an animation
 
 
 @dataclass
 class _Scene:
-    """``points [people, T, V, C]``, NaN where missing and with the vertical last, and ``curves [people, T, curves]``."""
+    """``points [people, T, V, 2]`` on the page, NaN where missing, and ``curves [people, T, curves]``."""
 
     points: np.ndarray
     curves: np.ndarray
@@ -33,36 +37,39 @@ class _Scene:
     def colors(self) -> np.ndarray:
         return colormaps["turbo"](np.linspace(0.05, 0.95, self.curves.shape[2]))
 
-    def axes(self, figure: Figure, place: Any, points: np.ndarray) -> Any:
+    def axes(self, figure: Figure, place: Any, points: np.ndarray) -> Axes:
         """Undistorted axes that hold ``points``."""
-        flat = points.reshape(-1, points.shape[-1])
-        low, high = np.nanmin(flat, 0), np.nanmax(flat, 0)
-        margin = max(0.04 * (high - low)[-1], 0.01 * (high - low).max(), 1e-6)
-        limits = dict(
-            zip(("xlim", "ylim", "zlim"), zip(low - margin, high + margin, strict=True), strict=False)
-        )
-        axes: Any
-        if len(low) == 2:
-            axes = figure.add_subplot(place, aspect="equal", **limits)
-        else:
-            axes = figure.add_subplot(place, projection="3d", proj_type="ortho", elev=12, azim=-80, **limits)
-            size = high - low + 2 * margin
-            # 3D axes fit their diagonal into a square; a long row of poses may use the whole width.
-            axes.set_box_aspect(size, zoom=min(0.42 * np.linalg.norm(size) / size[-1], 2.7) + 0.5)
+        low, high = np.nanmin(points, (0, 1, 2)), np.nanmax(points, (0, 1, 2))
+        margin = 0.03 * (high - low).max() + 1e-6
+        xlim, ylim = zip(low - margin, high + margin, strict=True)
+        axes = figure.add_subplot(place, aspect="equal", xlim=xlim, ylim=ylim)
         axes.set_axis_off()
         return axes
 
-    def draw(self, axes: Any, points: np.ndarray, poses: np.ndarray, frames: np.ndarray) -> None:
+    def draw(self, axes: Axes, points: np.ndarray, poses: np.ndarray, frames: np.ndarray) -> None:
         """Draws the skeleton at ``poses`` and the curves through ``frames``."""
         edges = np.array(self.skeleton.edges, dtype=int).reshape(-1, 2)
         for person, curves in zip(points, self.curves, strict=True):
             for pose in person[poses]:
-                bones = np.concatenate([pose[edges], np.full((len(edges), 1, pose.shape[1]), np.nan)], 1)
-                axes.plot(*bones.reshape(-1, pose.shape[1]).T, color="0.55", linewidth=1.6, clip_on=False)
-                axes.plot(*pose.T, "o", color="0.35", markersize=2.5, clip_on=False)
-            for joints, color in zip(curves.T, self.colors(), strict=True):
-                path = person[frames, joints[frames]]
-                axes.plot(*path.T, "o-", color=color, linewidth=1.2, markersize=4, alpha=0.75, clip_on=False)
+                bones = np.concatenate([pose[edges], np.full((len(edges), 1, 2), np.nan)], 1)
+                axes.plot(*bones.reshape(-1, 2).T, color="0.6", linewidth=2.2)
+                axes.plot(*pose.T, "o", color="0.35", markersize=3)
+            for index, (joints, color) in enumerate(zip(curves.T, self.colors(), strict=True)):
+                # Curves that have met run side by side, so that each colour stays visible.
+                apart = offset_copy(
+                    axes.transData,
+                    axes.get_figure(True),
+                    y=RIBBON * (0.5 - index / len(curves.T)),
+                    units="points",
+                )
+                axes.plot(
+                    *person[frames, joints[frames]].T,
+                    ".-",
+                    color=color,
+                    linewidth=0.9,
+                    markersize=4,
+                    transform=apart,
+                )
 
 
 def plot_curves(
@@ -81,16 +88,22 @@ def plot_curves(
     """
     scene = _scene(recognizer, clip, block, skeleton)
     _, frames, joints, _ = scene.points.shape
-    shown = np.unique(np.linspace(0, frames - 1, POSES).round().astype(int))
-    across = scene.points[:, shown, :, 0]
-    gap = 1.15 * max(np.nanmax(across) - np.nanmin(across), 0.4 * np.nanmax(np.abs(scene.points[..., -1])))
+    width, height = np.nanmax(scene.points, (0, 1, 2)) - np.nanmin(scene.points, (0, 1, 2))
+    gap = max(1.05 * width, 0.5 * height, 1e-6)
+    poses = int(np.clip(5 * height / gap, *POSES))
+    shown = np.unique(np.linspace(0, frames - 1, poses).round().astype(int))
     points = scene.points.copy()
-    points[:, shown, :, 0] += gap * np.arange(len(shown))[:, None]
+    points[..., 0][:, shown] += gap * np.arange(len(shown))[:, None]
 
     chart_height = min(0.6 + 0.14 * joints, 8) if scene.curves.size else 0
-    figure = new_figure(11, 3.4 + chart_height)
+    row_height = float(np.clip(10.5 * height / (gap * len(shown)), 1.2, 3.4))
+    figure = new_figure(11, 0.5 + row_height + chart_height)
     figure.suptitle(scene.title)
-    grid = figure.add_gridspec(2, height_ratios=[3, chart_height]) if chart_height else figure.add_gridspec(1)
+    grid = (
+        figure.add_gridspec(2, height_ratios=[row_height, chart_height])
+        if chart_height
+        else figure.add_gridspec(1)
+    )
     scene.draw(scene.axes(figure, grid[0], points[:, shown]), points, shown, shown)
     if chart_height:
         chart = figure.add_subplot(grid[1], xlabel=f"frame in block {block}; grey lines mark the poses above")
@@ -141,19 +154,19 @@ def _scene(
     title = f"{as_text(prediction.label)} ({prediction.probability:.0%})"
     if not found:
         return _Scene(
-            _upright(points, model.skeleton), np.zeros((*points.shape[:2], 0), int), model.skeleton, title
+            _projected(points, model.skeleton), np.zeros((*points.shape[:2], 0), int), model.skeleton, title
         )
     if block not in found:
         raise InputError(f"block {block} has no curves. Choose one of {', '.join(map(str, found))}.")
     curves = found[block].cpu().numpy()
     points = points[:, :: 2 ** list(found).index(block)]  # each later block has half the frames
     return _Scene(
-        _upright(points, model.skeleton), curves, model.skeleton, f"{title}: curves of block {block}"
+        _projected(points, model.skeleton), curves, model.skeleton, f"{title}: curves of block {block}"
     )
 
 
-def _upright(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    """Orders the axes as (across, up) or (across, depth, up). In a picture y points down; in 3D, the head is up."""
+def _projected(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """Projects onto the page. In a 2D clip y points down; a 3D clip is seen obliquely, with its head up."""
     if points.shape[-1] == 2:
         return points * [1, -1]
     offsets = np.ma.masked_invalid(points)
@@ -161,4 +174,9 @@ def _upright(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     up = 1 + int(np.square(offsets[..., 1:]).sum((0, 1, 2)).argmax())
     head = [index for index, name in enumerate(skeleton.joints) if name.lower() in ("head", "nose")]
     sign = -1 if offsets[:, :, head, up].sum() < 0 else 1
-    return points[..., [0, 3 - up, up]] * [1, 1, sign]
+    across, depth, height = points[..., 0], points[..., 3 - up], sign * points[..., up]
+    turn, tilt = np.radians(VIEW)
+    away = depth * np.cos(turn) - across * np.sin(turn)
+    return np.stack(
+        [across * np.cos(turn) + depth * np.sin(turn), height * np.cos(tilt) - away * np.sin(tilt)], -1
+    )

@@ -1,6 +1,7 @@
 """The taps of a dilated kernel, drawn on a skeleton."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -78,12 +79,15 @@ def plot_kernels(
 
 
 def _spread(skeleton: Skeleton) -> np.ndarray:
-    """Positions that keep hop distances, turned so that any head is on top."""
+    """Positions that keep hop distances, turned so that any feet are at the bottom."""
     graph = nx.empty_graph(skeleton.num_joints)
     graph.add_edges_from(skeleton.edges)
-    start = nx.spring_layout(graph, seed=0, iterations=300)
-    layout = nx.kamada_kawai_layout(graph, pos=start) if nx.is_connected(graph) else start
+    start = nx.planar_layout(graph) if nx.is_planar(graph) else nx.circular_layout(graph)
+    spread = nx.kamada_kawai_layout if nx.is_connected(graph) else partial(nx.spring_layout, seed=0)
+    layout = spread(graph, pos=start)
     points = np.array([complex(*layout[node]) for node in graph])
-    top = next((index for index, name in enumerate(skeleton.joints) if name.lower() in ("head", "nose")), 0)
-    points *= 1j * np.exp(-1j * np.angle(points[top] - points.mean()))
+    if feet := [
+        index for index, name in enumerate(skeleton.joints) if name.lower().endswith(("ankle", "foot"))
+    ]:
+        points *= -1j * np.exp(-1j * np.angle(points[feet].mean() - points.mean()))
     return np.stack([points.real, points.imag], 1)

@@ -6,7 +6,10 @@ import torch
 from torch import Tensor
 
 from stc_geometric.data import Clips
+from stc_geometric.errors import InputError
 from stc_geometric.transforms.base import ClipTransform, keep_missing
+
+MAX_PEOPLE = 100  # that a model takes; the papers use 2
 
 
 @dataclass
@@ -26,6 +29,10 @@ class SelectPeople(ClipTransform):
     """
 
     people: int
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.people <= MAX_PEOPLE:
+            raise InputError(f"expected from 1 to {MAX_PEOPLE} people, received {self.people}.")
 
     def kept(self, score: Tensor) -> Tensor:
         """Which slots are kept: ``[N, M]`` booleans for a score of ``[N, M, T, V]``."""

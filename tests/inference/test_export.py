@@ -1,0 +1,60 @@
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from stc_geometric import Recognizer, SkeletonData
+from stc_geometric.data import Clips
+from stc_geometric.io import find_clips, read
+from tests.samples import TINY, raising_hand, write_hands
+
+
+def exported(stc, run, path):
+    result = stc("export", run, "--out", path)
+    assert result.status == 0, result.err
+    return onnxruntime.InferenceSession(path)
+
+
+def test_3d_clips_of_any_length_and_batch_size(stc, run, actions, tmp_path, monkeypatch, capsys):
+    session, recognizer = exported(stc, run, tmp_path / "model.onnx"), Recognizer.load(run)
+    metadata = session.get_modelmeta().custom_metadata_map
+    assert json.loads(metadata["classes"]) == recognizer.classes
+    assert json.loads(metadata["skeleton"]) == recognizer.skeleton.to_dict()
+    assert str(Path(__file__).parents[2]).encode() not in (tmp_path / "model.onnx").read_bytes()
+
+    clips = [read(path) for path in find_clips(actions / "test")]
+    clips.append(SkeletonData(clips[0].x[:, :1]))
+    expected = np.stack([recognizer.predict(clip).probabilities for clip in clips])
+    for rows in (slice(None), slice(1), slice(-1, None)):
+        (found,) = session.run(None, {"keypoints": Clips.pad(clips[rows]).x.numpy()})
+        np.testing.assert_allclose(found, expected[rows], atol=1e-4)
+    assert np.isnan(session.run(None, {"keypoints": np.zeros((1, 1, 4, 20, 3), np.float32)})[0]).all()
+
+    np.save(tmp_path / "clip.npy", clips[3].x)
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "model.onnx"), str(tmp_path / "clip.npy")])
+    runpy.run_path(Path(__file__).parents[2] / "examples" / "onnx_inference.py")
+    assert capsys.readouterr().out.startswith(recognizer.predict(clips[3]).label)
+
+
+@pytest.mark.parametrize("options", [("--stream", "bone"), ("--model", "stgcn", "--recipe", "paper")])
+def test_2d_clips_with_scores_gaps_and_several_people(stc, tmp_path, options):
+    data = write_hands(tmp_path / "data")
+    stc("train", "folder", "--data", data, "--out", tmp_path / "run", "--people", 2, *options, *TINY)
+    session, recognizer = (
+        exported(stc, tmp_path / "run", tmp_path / "model.onnx"),
+        Recognizer.load(tmp_path / "run"),
+    )
+    for people in (1, 2, 4):
+        x, score = map(
+            np.stack, zip(*(raising_hand("left", seed, 30) for seed in range(people)), strict=True)
+        )
+        score[:, 5:9] = score[-1, :, 3] = 0
+        x[0, 12, 6] = np.nan
+        expected = recognizer.predict(SkeletonData(torch.tensor(x), torch.tensor(score))).probabilities
+        (found,) = session.run(None, {"keypoints": x[None], "scores": score[None]})
+        np.testing.assert_allclose(found[0], expected, atol=1e-4)

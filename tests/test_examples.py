@@ -1,0 +1,54 @@
+"""Runs the examples at small size. tests/inference/test_export.py runs the ONNX one."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.io.writers import noisy_ntu_clip
+from tests.samples import write_hands, write_ntu_dataset
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def example(monkeypatch, capsys):
+    def call(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return call
+
+
+@pytest.mark.parametrize("knn", ["dense", "torch_cluster"])
+def test_ntu_with_empty_frames_a_ghost_and_a_third_body(example, tmp_path, knn):
+    if knn == "torch_cluster":
+        pytest.importorskip("torch_cluster", reason="needs the cluster extra")
+    data = write_ntu_dataset(tmp_path, lambda seed: noisy_ntu_clip(seed=seed))
+    out = example("train_ntu.py", "--data", data, "--epochs", 3, "--width", 8, "--knn", knn)
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", out)]
+    assert losses[-1] < losses[0]
+    assert "on 3 clips" in out
+
+
+def test_custom_model(example):
+    assert int(re.search(r"(\d+)%", example("custom_model.py"))[1]) > 80
+
+
+def test_explain(example):
+    out = example("explain.py")
+    assert "predicted: wave" in out
+    assert out.count(" -> ") == 3
+
+
+def test_own_data(example, tmp_path):
+    out = example("own_data.py", write_hands(tmp_path / "data"), tmp_path / "run", "--epochs", 1)
+    assert "on 4 held-out clips" in out
+    assert (tmp_path / "run" / "model.onnx").stat().st_size > 10**5
+
+
+def test_streaming(example, run, actions):
+    assert example("streaming.py", run, min((actions / "test" / "bow").iterdir())).startswith("frame 0: ")
