@@ -40,7 +40,7 @@ cluster: install
 
 # MMAction2, which benchmarks and some tests compare with. Its own requirements do not resolve.
 peer: install
-	$(PIP) --no-deps mmaction2==1.0.0
+	$(PIP) --no-deps --requirement benchmarks/requirements-peer.txt
 	$(PIP) --requirement benchmarks/requirements.txt
 
 bench: peer

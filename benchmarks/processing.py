@@ -18,6 +18,7 @@ import tyro
 
 from stc_geometric.datasets import NTURGBD, KineticsSkeleton
 from stc_geometric.datasets.storage import StoreWriter
+from stc_geometric.training import Settings, train
 from tests.io.writers import person, write_json, write_kinetics, write_ntu
 
 POOL = 50  # distinct clips, which the others repeat
@@ -93,7 +94,15 @@ def write_kinetics_store(root, clips, frames):
         writer = StoreWriter(file)
         for i in range(clips):
             people = 1 + i % 2
-            writer.add(f"{i:011}", "train", f"{i:032}", i % 400, x[:people], score[:people], b"")
+            writer.add(
+                f"{i:011}",
+                "train" if i % 13 else "test",
+                f"{i:032}",
+                i % 400,
+                x[:people],
+                score[:people],
+                b"",
+            )
         fields = {"signature": "", "transformed": "", "notes": {}, "channels": 2, "has_scores": True}
         writer.finish(classes=classes, skeleton=skeleton, **fields)
 
@@ -108,11 +117,29 @@ def open_and_batch(name, clips, open_dataset):
     print(f"{name}: {len(dataset):,} clips, {size / 1e9:.2f} GB on disk")
 
 
+def train_one_epoch(name, root, clips):
+    """With the smallest network, so that the memory is the data's. It includes testing and saving the run."""
+    with measured(f"{name}: training", clips):
+        train(
+            Settings(
+                name,
+                Path(root),
+                Path(root) / ".run",
+                variant="A",
+                epochs=1,
+                width=4,
+                frames=4,
+                batch_size=256,
+            )
+        )
+
+
 def main(
     clips: int = 2000,
     kinetics_clips: int = 2000,
     kinetics_frames: int = 300,
     zipped: bool = False,
+    training: bool = False,
     folder: Path | None = None,
 ):
     """Measures NTU120 from raw files, and Kinetics from its processed form.
@@ -122,6 +149,7 @@ def main(
         kinetics_clips: The number of Kinetics clips, or 0. It has about 260,000.
         kinetics_frames: The length of each of those.
         zipped: Read the NTU clips from an archive.
+        training: Also train and test for an epoch.
         folder: Where to put the temporary files. It should be on a disk, not in memory.
     """
     if clips:
@@ -130,10 +158,14 @@ def main(
             with measured("NTU: processing", clips):
                 NTURGBD(root, 120, split=None, download=False)
             open_and_batch("NTU", clips, lambda: NTURGBD(root, 120, split=None, download=False))
+            if training:
+                train_one_epoch("ntu120-xsub", root, clips)
     if kinetics_clips:
         with tempfile.TemporaryDirectory(dir=folder) as root:
             write_kinetics_store(Path(root), kinetics_clips, kinetics_frames)
-            open_and_batch("Kinetics", kinetics_clips, lambda: KineticsSkeleton(root))
+            open_and_batch("Kinetics", kinetics_clips, lambda: KineticsSkeleton(root, split=None))
+            if training:
+                train_one_epoch("kinetics", root, kinetics_clips)
 
 
 if __name__ == "__main__":

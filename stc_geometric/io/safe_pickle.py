@@ -2,9 +2,11 @@
 
 import codecs
 import collections
+import mmap
 import pickle
+import pickletools
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -88,6 +90,14 @@ def _plain_arrays(value: Any, done: dict[int, Any]) -> Any:
     return done[id(value)][1]
 
 
+def _check_sizes(file: BinaryIO) -> None:
+    """Refuses lengths and memo numbers that the file is too small for, which the unpickler would allocate."""
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        for opcode, argument, _ in pickletools.genops(content):  # type: ignore[arg-type]
+            if opcode.name.endswith(("PUT", "FRAME")) and argument and argument > len(content):
+                raise ValueError(f"{opcode.name} {argument} is beyond its size")
+
+
 def load_pickle(path: PathLike) -> Any:
     """Loads a pickle that holds only containers, numbers, text and NumPy arrays of those.
 
@@ -96,6 +106,9 @@ def load_pickle(path: PathLike) -> Any:
     """
     with blame(path), Path(path).open("rb") as file:
         try:
+            _check_sizes(file)
             return _plain_arrays(_Unpickler(file, encoding="latin1").load(), {})
-        except (pickle.UnpicklingError, EOFError, RecursionError, SyntaxError) as error:
+        except InputError:
+            raise
+        except (pickle.UnpicklingError, ValueError, EOFError, RecursionError, SyntaxError) as error:
             raise InputError(f"it is cut short or is not a pickle ({error!s:.100}). Copy it again.") from None

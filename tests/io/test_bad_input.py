@@ -99,3 +99,12 @@ def test_no_pickle_runs_code(tmp_path):
         with pytest.raises(InputError, match=r"a\.pkl"):
             load_pickle(tmp_path / "a.pkl")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "content", [b"\x80\x02]r\xff\xff\xff\x7f.", b"\x80\x05\x96" + (2**40).to_bytes(8, "little") + b"."]
+)
+def test_a_pickle_cannot_claim_more_memory_than_its_size(tmp_path, content):
+    (tmp_path / "big.pkl").write_bytes(content)
+    with pytest.raises(InputError, match=r"big\.pkl: it is cut short"):
+        load_pickle(tmp_path / "big.pkl")
