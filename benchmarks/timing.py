@@ -1,8 +1,12 @@
 """Timing on a shared machine: candidates take turns, so that a change of load meets them all."""
 
+import argparse
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+import torch
 
 
 def interleave(
@@ -34,3 +38,17 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
     print()
+
+
+def parse(
+    parser: argparse.ArgumentParser, seconds: float
+) -> tuple[argparse.Namespace, Callable[..., dict[str, float]]]:
+    """Adds the timing options to a command line. Returns its values, and :func:`interleave` set by them."""
+    parser.add_argument("--seconds", type=float, default=seconds, help="the least time spent on each row")
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine: one thread, CPU time")
+    options = parser.parse_args()
+    if options.cpu_time:
+        torch.set_num_threads(1)
+    torch.manual_seed(0)
+    clock = time.process_time if options.cpu_time else time.perf_counter
+    return options, partial(interleave, seconds=options.seconds, clock=clock)

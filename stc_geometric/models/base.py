@@ -126,7 +126,7 @@ class SkeletonClassifier(Module):
     def _unbatch(self, data: Data) -> Tensor:
         if not isinstance(data, Data) or data.x is None or data.x.dim() != 4:
             raise InputError(
-                f"expected a tensor [N, M, T, V, C] or SkeletonData with x [M, T, V, C], received {data!r:.200}."
+                f"expected a tensor [N, M, T, V, C] or data with x [M, T, V, C], received {data!r:.200}."
             )
         joints, layouts = self.skeleton.num_joints, getattr(data, "skeleton", None)
         sizes = data._slice_dict["x"].diff().tolist() if isinstance(data, Batch) else [data.x.size(2)]

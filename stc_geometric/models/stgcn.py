@@ -1,14 +1,20 @@
 """ST-GCN and its baselines."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn import BatchNorm1d, Sequential
 
 from stc_geometric.errors import InputError
+from stc_geometric.files import PathLike
+from stc_geometric.io.source import blame
 from stc_geometric.models.base import SkeletonClassifier, normalize_input
+from stc_geometric.models.checkpoints import load_tensors, translate
 from stc_geometric.nn import STGCNUnit
+from stc_geometric.progress import logger
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.transforms.graph import PartitionAdjacency
 
@@ -94,3 +100,34 @@ class STGCN(SkeletonClassifier):
         """Maps people ``[P, T, V, C]`` to features ``[P, ceil(T / 4), V, 4 * width]``."""
         x = normalize_input(x, self.input_norm)
         return self.units(x.flatten(2)[:, :, None] if self.config["baseline"] == "tcn" else x)
+
+    @classmethod
+    def from_checkpoint(cls, path: PathLike, skeleton: Skeleton | str | None = None) -> Self:
+        """Loads an ST-GCN saved by st-gcn, PYSKL or MMAction2 1.x, in evaluation mode. No code in it runs.
+
+        The graph comes from the checkpoint. ``peer`` is then ``"st-gcn"``, ``"pyskl"`` or ``"mmaction2"``.
+        Like its source, the model averages over all person slots, so give it as many as it was trained with.
+
+        Args:
+            path: The ``.pt`` or ``.pth`` file.
+            skeleton: The layout of the joints. By default, whichever of ``ntu25``, ``openpose18`` and
+                ``coco17`` has as many.
+
+        Raises:
+            InputError: If the file is damaged, holds another network or is for another number of joints.
+        """
+        layout = None if skeleton is None else Skeleton.resolve(skeleton)
+        with blame(path):
+            layout, config, state = translate(load_tensors(Path(path)), layout)
+            with torch.device("meta"):  # the sizes come from the file, so check them before allocating
+                expected = cls(layout, **config).state_dict()
+            for key, value in state.items():
+                if value.shape != expected[key].shape:
+                    raise InputError(
+                        f"expected {list(expected[key].shape)} for {key}, received {list(value.shape)}. "
+                        "Only the standard ST-GCN loads."
+                    )
+            model = cls(layout, **config)
+        model.load_state_dict(state)
+        logger.info(f"These {model.peer} weights keep their source's pooling: empty person slots count too.")
+        return model.eval()

@@ -37,8 +37,8 @@ class DilatedSkeletonConv(MessagePassing):
     Example:
         >>> from torch_geometric.data import Data
         >>> from stc_geometric.transforms import DilatedAdjacency
-        >>> path = Data(x=torch.randn(4, 8), edge_index=torch.tensor([[0, 1, 1, 2, 2, 3], [1, 0, 2, 1, 3, 2]]))
-        >>> data = DilatedAdjacency(2)(path)
+        >>> path = torch.tensor([[0, 1, 1, 2, 2, 3], [1, 0, 2, 1, 3, 2]])
+        >>> data = DilatedAdjacency(2)(Data(x=torch.randn(4, 8), edge_index=path))
         >>> DilatedSkeletonConv(8, 16)(data.x, data.edge_index, data.edge_type, data.edge_weight).shape
         torch.Size([4, 16])
     """
@@ -56,6 +56,8 @@ class DilatedSkeletonConv(MessagePassing):
             raise InputError(f"expected a kernel_size of 1 or more, received {kernel_size}.")
         kwargs.setdefault("aggr", "add")
         super().__init__(**kwargs)
+        if self.flow != "source_to_target" or self.node_dim != -2:
+            raise InputError("the taps fix the flow, and joints are on axis -2: leave out flow and node_dim.")
         self.in_channels = in_channels
         self.out_channels = out_channels
         self.kernel_size = kernel_size
@@ -73,29 +75,35 @@ class DilatedSkeletonConv(MessagePassing):
         self, x: Tensor, edge_index: Tensor, edge_type: OptTensor = None, edge_weight: OptTensor = None
     ) -> Tensor:
         """Convolves ``x`` over typed edges, or over a dense adjacency given in place of ``edge_index``."""
-        dense, shortcut = edge_index.dim() == 3, False
-        if not torch.jit.is_scripting():
-            self._check(x, edge_index, edge_type, edge_weight)
-            shortcut = not self.is_observed()
-        taps = self.lin(x)
-        if dense and shortcut:
-            out = ops.mix_joints(taps, edge_index)
+        if torch.jit.is_scripting():
+            taps = self.lin(x)
         else:
-            if dense:
-                entries = edge_index.nonzero()
-                edge_weight = edge_index[entries[:, 0], entries[:, 1], entries[:, 2]]
-                edge_type, edge_index = entries[:, 0], entries[:, 1:].flip(1).t()
-            out = self._pass_messages(taps, edge_index, edge_type, edge_weight)
-        return out if self.bias is None else out + self.bias.to(out.dtype)
+            self._check(x, edge_index, edge_type, edge_weight)
+            taps = ops.linear(x, self.lin.weight) if self._known_channels() else self.lin(x)
+        if edge_index.dim() == 3:
+            out = self._over_adjacency(taps, edge_index)
+        else:
+            out = self._over_edges(taps, edge_index, edge_type, edge_weight)
+        bias = self.bias
+        return out if bias is None else out + bias.to(out.dtype)
 
-    def _pass_messages(
+    def _over_adjacency(self, taps: Tensor, adjacency: Tensor) -> Tensor:
+        if not torch.jit.is_scripting() and self.is_observed():
+            tap, target, source = adjacency.nonzero().unbind(1)
+            return self._over_edges(taps, torch.stack([source, target]), tap, adjacency[tap, target, source])
+        return ops.mix_joints(taps, adjacency)
+
+    def _over_edges(
         self, taps: Tensor, edge_index: Tensor, edge_type: OptTensor, edge_weight: OptTensor
     ) -> Tensor:
         # One pass over all types, in the caller's order, so that an explainer's mask has one entry per edge.
-        nodes, count = taps.size(-2), self.kernel_size
-        source = edge_index[0] * count if edge_type is None else edge_index[0] * count + edge_type
+        nodes, count, edges = taps.size(-2), self.kernel_size, edge_index.long()
+        source = edges[0] if edge_type is None else edges[0] * count + edge_type
         stacked = taps.unflatten(-1, (count, self.out_channels)).flatten(-3, -2)
-        edges = torch.stack([source, edge_index[1]]).long()
+        if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a whole block)
+            if ops.can_sum_edges(stacked, edge_weight) and not self.is_observed():
+                return ops.sum_edges(stacked, source, edges[1], edge_weight, nodes)
+        edges = torch.stack([source, edges[1]])
         # propagate_type: (x: Tensor, edge_weight: OptTensor)
         return self.propagate(edges, x=stacked, edge_weight=edge_weight, size=(nodes * count, nodes))
 
@@ -121,8 +129,13 @@ class DilatedSkeletonConv(MessagePassing):
         )
 
     @torch.jit.unused
+    def _known_channels(self) -> int:
+        """The size of an input sample, or 0 while the layer is lazy."""
+        return 0 if torch.nn.parameter.is_lazy(self.lin.weight) else self.lin.weight.size(1)
+
+    @torch.jit.unused
     def _check(self, x: Tensor, edge_index: Tensor, edge_type: OptTensor, edge_weight: OptTensor) -> None:
-        channels = self.lin.in_channels
+        channels = self._known_channels()
         if x.dim() < 2 or (channels > 0 and x.size(-1) != channels):
             raise InputError(f"expected x as [..., V, C] with C = {channels}, received {list(x.shape)}.")
         if edge_index.dim() == 3:

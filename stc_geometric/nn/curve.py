@@ -113,7 +113,7 @@ class SpatioTemporalCurve(Module):
         return (out, path[:, : x.size(1)]) if return_curves else out
 
     def neighbors(self, x: Tensor) -> Tensor:
-        """Eq. 1: for ``x [N, T, V, C]``, each joint's nearest joints in the next frame, ``[N, T - 1, V, k]``."""
+        """Eq. 1: for ``x [N, T, V, C]``, the nearest joints in each next frame, ``[N, T - 1, V, k]``."""
         same_joint = self.curve != "exclude_self" or x.size(2) == 1
         k = min(self.k, x.size(2) - (not same_joint))
         if self.knn == "torch_cluster" and not torch.compiler.is_exporting():

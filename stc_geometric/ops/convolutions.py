@@ -11,7 +11,9 @@ from torch.nn import BatchNorm1d
 
 from stc_geometric.errors import InputError
 from stc_geometric.ops import plain
-from stc_geometric.ops.switch import check_shape, cpu, uses_kernels
+from stc_geometric.ops.switch import check_shape, cpu, is_eager, uses_kernels
+
+CONVOLUTION_SIZE = 2**15  # from this many numbers on, a 1 x 1 convolution repays its set-up
 
 
 def pointwise(
@@ -28,6 +30,13 @@ def pointwise(
     ending = bias, norm, residual, relu
     out = _fused(x, [weight], None, None, *ending, weight.size(0)) if weight.dim() == 2 else None
     return plain.finish(plain.pointwise(x, weight), *ending) if out is None else out
+
+
+def linear(x: Tensor, weight: Tensor) -> Tensor:
+    """``x [..., in] @ weight [out, in].T``, without loading any kernel."""
+    if is_eager(x) and x.numel() >= CONVOLUTION_SIZE:
+        return plain.pointwise(x.reshape(1, -1, 1, x.size(-1)), weight).reshape(*x.shape[:-1], -1)
+    return torch.nn.functional.linear(x, weight)
 
 
 def graph_conv(
@@ -69,8 +78,8 @@ def temporal_conv(
 ) -> Tensor:
     """Convolves equal shares of the channels over the frames, each with a weight ``[K, width, width]``.
 
-    K is odd, and the ends are padded with zeros. ``pooled`` adds two more shares: the maximum of three frames,
-    and the identity.
+    K is odd, and the ends are padded with zeros. ``pooled`` adds two more shares: the maximum of three
+    frames, and the identity.
     """
     taps, width = weights[0].size(0) | 1, weights[0].size(-1)
     check_shape("x", x, "N, T, V, C", (None, None, None, (len(weights) + 2 * pooled) * width))

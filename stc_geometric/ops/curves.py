@@ -29,7 +29,7 @@ def trace_curves(
 ) -> tuple[Tensor, Tensor]:
     """Walks a curve from every joint of the first frame, and pools ``x [N, T, V, C]`` along the curves.
 
-    The step from joint v to candidate u scores ``agent_weight @ relu(hidden[t, v, :H] + hidden[t + 1, u, H:])``
+    The step from joint v to u scores ``agent_weight @ relu(hidden[t, v, :H] + hidden[t + 1, u, H:])``
     plus its noise. The best is taken, and gradients pass through the softmax of the scores.
 
     Args:

@@ -1,6 +1,7 @@
 """Every operator in plain torch. This is the definition that the CPU kernels are tested against."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import torch
 import torch.nn.functional as F
@@ -67,7 +68,7 @@ def join(parts: list[Tensor]) -> Tensor:
 
 
 def nearest_joints(x: Tensor, k: int, same_joint: bool) -> Tensor:
-    with torch.autocast(x.device.type, enabled=False):
+    with nullcontext() if x.is_meta else torch.autocast(x.device.type, enabled=False):
         x = x.detach().to(torch.promote_types(x.dtype, torch.float32))
         origin = x[:, 1:, :1]  # a nearby origin keeps the expanded square from cancelling
         queries, candidates = x[:, :-1] - origin, x[:, 1:] - origin

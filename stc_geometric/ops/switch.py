@@ -52,23 +52,27 @@ def prefer_kernels() -> Iterator[None]:
         yield
 
 
-def uses_kernels(x: Tensor, channels: int = 0) -> bool:
-    """Whether an operator on ``x [N, T, V, C]``, with that many output channels, would now run as a kernel."""
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
-        return False
-    if type(x) not in (Tensor, Parameter) or not x.is_cpu or x.dtype is not torch.float32 or x.dim() != 4:
-        return False
-    choice, size = _choice.get(), x.numel()
-    if choice is None and size:
-        least = TRAINING_SIZE if torch.is_grad_enabled() else INFERENCE_SIZE
-        choice = max(size, size // x.size(3) * channels) >= least
-    return bool(
-        choice
-        and size
+def is_eager(x: Tensor) -> bool:
+    """Whether ``x`` is an ordinary CPU tensor, and nothing is recording or transforming the operators."""
+    return (
+        not torch.compiler.is_compiling()
+        and not torch.jit.is_tracing()
+        and type(x) in (Tensor, Parameter)
+        and x.is_cpu
         and not torch.is_autocast_enabled("cpu")
         and not torch._C._are_functorch_transforms_active()
-        and not torch._C._len_torch_dispatch_stack()  # a mode such as FlopCounterMode must see the operators
+        and not torch._C._len_torch_dispatch_stack()
     )
+
+
+def uses_kernels(x: Tensor, channels: int = 0) -> bool:
+    """Whether an operator from ``x [N, T, V, C]`` to that many channels would now run as a kernel."""
+    if not is_eager(x) or x.dtype is not torch.float32 or x.dim() != 4 or x.numel() == 0:
+        return False
+    if (choice := _choice.get()) is not None:
+        return choice
+    size = x.numel() // x.size(3) * max(x.size(3), channels)
+    return size >= (TRAINING_SIZE if torch.is_grad_enabled() else INFERENCE_SIZE)
 
 
 @cache

@@ -52,10 +52,13 @@ class _KernelAdjacency(BaseTransform):
     def dense(self, skeleton: Skeleton) -> Tensor:
         """Returns the kernel of ``skeleton`` as ``[K, V, V]``, where ``[k, i, j]`` is the edge ``j -> i``."""
         size = skeleton.num_joints
-        data = self(Data(edge_index=skeleton.edge_index, num_nodes=size, skeleton=skeleton))
+        with torch.device("cpu"):  # a model may be under construction on another device
+            data = self(Data(num_nodes=size, skeleton=skeleton))
         source, target = data.edge_index
-        empty = torch.zeros(self.kernel_size, size, size)
-        return empty.index_put_((data.edge_type, target, source), data.edge_weight)
+        empty = data.edge_weight.new_zeros(self.kernel_size, size, size)
+        return empty.index_put_((data.edge_type, target, source), data.edge_weight).to(
+            torch.get_default_device()
+        )
 
 
 def _check_graph(edge_index: Tensor | None, size: int, center: int | None) -> None:

@@ -52,7 +52,8 @@ def _graph(job: Job, x: int, y: int, frames: int, taps: int) -> None:
 @helper
 def _graph_backward(job: Job, first: int, frames: int, grad_y: int, grads: int, scratch: int) -> None:
     joints, count, in_channels, channels = job.joints, job.taps, job.in_channels, job.channels
-    narrow, wide, rows, span = in_channels // job.groups, channels // job.groups, frames * joints, padded(joints)
+    narrow, wide = in_channels // job.groups, channels // job.groups
+    rows, span = frames * joints, padded(joints)
     flipped, taps = scratch, scratch + job.chunk * narrow * span
     for group in range(job.groups):
         weight = job.second_weight if group else job.first_weight

@@ -43,8 +43,8 @@ def convolve(
     parts = count_parts(people * frames, people * frames * joints * channels * max(in_channels, 32))
     scratch_size = padded(3 * channels) + padded(chunk * joints * taps * channels if kind == GRAPH else 0)
     # fmt: off
-    job = Job(parts, kind, people, x.size(1), frames, joints, in_channels, channels, chunk, len(weights), taps,
-              stride, pooled, dilations[0], dilations[-1], relu, scratch_size)
+    job = Job(parts, kind, people, x.size(1), frames, joints, in_channels, channels, chunk, len(weights),
+              taps, stride, pooled, dilations[0], dilations[-1], relu, scratch_size)
     # fmt: on
     bias = None if bias is None else bias.expand(joints, channels).contiguous()
     residual = None if residual is None else residual.contiguous()

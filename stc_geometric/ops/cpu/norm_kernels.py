@@ -1,4 +1,4 @@
-"""Batch normalisation with its residual and ReLU, in pieces that run while a convolution's rows are in cache."""
+"""Batch normalisation with its residual and ReLU, in pieces that run on rows still in cache."""
 
 import math
 from typing import NamedTuple

@@ -5,7 +5,7 @@
     c[i * c_row + j] = start[i * c_row + j]
         + sum(a[t * a_term + i * a_row + k * a_step] * b[t * b_term + k * b_step + j] for t, k)
 
-for ``i < m``, ``j < n``, ``k < depth`` and ``t < terms``. A ``start`` of 0 stands for zeros, and ``c`` adds up.
+for ``i < m``, ``j < n``, ``k < depth`` and ``t < terms``. ``start`` may be ``c``, or 0 for zeros.
 """
 
 from typing import Any

@@ -1,7 +1,7 @@
 """SIMD registers and raw memory for Numba.
 
-An address is an integer that counts floats, so ``x + 1`` is the next element. A vector holds ``LANES`` floats.
-Loads and stores take the number of floats that remain, and never touch memory beyond them.
+An address is an integer that counts floats, so ``x + 1`` is the next element. A vector holds ``LANES``
+of them. Loads and stores take the number of floats that remain, and never touch memory beyond them.
 """
 
 import operator
@@ -192,7 +192,7 @@ _arithmetic(operator.truediv, "fdiv")
 
 @helper
 def exp(x: Any) -> Any:
-    """``e ** x`` for ``x <= 0``, to float32 rounding. It stops at ``e ** -60``, short of subnormal products."""
+    """``e ** x`` for ``x <= 0``, to float32 rounding. It stops at ``e ** -60``, short of subnormals."""
     x = if_less(x, splat(-60.0), splat(-60.0), x)
     rounder = splat(1.5 * 2**23 + 127)  # adding this leaves a biased whole number in the low bits
     shifted = fma(x, splat(1.4426950408889634), rounder)
