@@ -3,11 +3,12 @@
 import re
 import runpy
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
 
-from tests.io.writers import noisy_ntu_clip
+from tests.io.writers import noisy_ntu_clip, person, write_ucla
 from tests.samples import write_hands, write_ntu_dataset
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -52,3 +53,34 @@ def test_own_data(example, tmp_path):
 
 def test_streaming(example, run, actions):
     assert example("streaming.py", run, min((actions / "test" / "bow").iterdir())).startswith("frame 0: ")
+
+
+def test_baseline(example, tmp_path):
+    assert "mean top-1: 100.0%" in example("pose_statistics_baseline.py", write_hands(tmp_path))
+
+
+def test_reproduce_ucla(example, tmp_path, monkeypatch):
+    monkeypatch.setattr("stc_geometric.training.recipes.SMALLEST_EPOCH", 1)
+    monkeypatch.setattr("stc_geometric.plots.save", lambda *_: None)
+    for seed, (action, view) in enumerate(product((1, 2), (1, 2, 3))):
+        write_ucla(
+            tmp_path / "all_sqe" / f"a0{action}_s01_e00_v0{view}.json", person(9, 20, seed=seed), action
+        )
+    options = [
+        "--seeds",
+        "0",
+        "--epochs",
+        "1",
+        "--width",
+        "4",
+        "--parts",
+        "fast",
+        "ensemble",
+        "ablation",
+        "curves",
+        "paper",
+        "validation",
+    ]
+    out = example("reproduce_ucla.py", "--data", tmp_path, "--out", tmp_path / "runs", *options)
+    assert len(re.findall(r"\| \d+\.\d \| \d+\.\d \|", out)) == 10
+    assert "| trained | 100% |" in out

@@ -43,7 +43,7 @@ def import_checkpoint(
     in_depth = layout.name == "ntu25"
     steps = [T.SelectPeople(2), *_preprocessing(model.peer, in_depth, image_size)]
     if stream == "bone":
-        steps.append(T.ToBones(layout))
+        steps.append(T.ToBones(_bone_tree(layout), mean_score=True))
     if has_scores := not in_depth and channels == 3:
         steps.append(T.AppendScore())
     names = _class_names(classes, model.config["num_classes"], layout)
@@ -58,7 +58,8 @@ def import_checkpoint(
         file.save(run.model)
     logger.info(
         f"Imported {model.peer} weights for {layout.name}, {stream} stream, {len(names)} classes. Like its source, "
-        f"the model averages over empty person slots too. Preprocessing: {', '.join(map(repr, steps))}."
+        f"the model averages over empty person slots too. "
+        f"Preprocessing: {', '.join(type(step).__name__ for step in steps)}."
     )
     return file
 
@@ -73,6 +74,16 @@ def _preprocessing(peer: str | None, in_depth: bool, image_size: tuple[int, int]
     if min(image_size) < 1:
         raise InputError(f"expected an image size in pixels, received {image_size}.")
     return [T.Affine((2 / image_size[0], 2 / image_size[1]), (-1, -1)), sample]
+
+
+def _bone_tree(layout: Skeleton) -> Skeleton:
+    """The peers root their 2D bones at the nose, and on COCO they join the hips to it too."""
+    if layout.name == "ntu25":
+        return layout
+    hips = (11, 12) if layout.name == "coco17" else ()
+    return Skeleton(
+        layout.joints, [(joint, 0 if joint in hips else parent) for joint, parent in layout.edges], 0
+    )
 
 
 def _class_names(path: PathLike | None, count: int, layout: Skeleton) -> list[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from stc_geometric.errors import InputError
 from stc_geometric.progress import logger
@@ -9,6 +10,8 @@ from stc_geometric.training.ensembles import ensemble
 from stc_geometric.training.scores import Metrics
 from stc_geometric.training.settings import Settings
 from stc_geometric.training.training import train
+
+STREAMS: tuple[Literal["joint", "bone"], ...] = ("joint", "bone")
 
 
 def train_ensemble(settings: Settings, members: int = 6) -> dict[str, Metrics]:
@@ -30,7 +33,7 @@ def train_ensemble(settings: Settings, members: int = 6) -> dict[str, Metrics]:
             settings, stream=stream, sigma=sigma, seed=settings.seed * 6 + 2 * sigma + i
         )
         for sigma in range(members // 2)
-        for i, stream in enumerate(("joint", "bone"))
+        for i, stream in enumerate(STREAMS)
     }
     results = _train_all(Path(settings.out), runs)
     folders = [Path(settings.out) / name for name in results]

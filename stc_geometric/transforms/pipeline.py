@@ -57,7 +57,9 @@ class Pipeline(ClipTransform):
         """The inverse of :meth:`to_list`."""
         steps = []
         for entry in stored:
-            values = {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}
+            values: dict[str, Any] = {
+                key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()
+            }
             if "skeleton" in values:
                 values["skeleton"] = Skeleton.from_dict(values["skeleton"])
             steps.append(_STORABLE[values.pop("name")](**values))

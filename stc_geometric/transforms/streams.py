@@ -18,12 +18,15 @@ class ToBones(SkeletonTransform):
 
     Args:
         skeleton: The layout, or its name.
+        mean_score: Gives a bone the mean of its ends' scores, as PYSKL and MMAction2 do, instead of the lower.
 
     Example:
         >>> from stc_geometric import SkeletonData
         >>> ToBones("ntu25")(SkeletonData(x=torch.randn(1, 8, 25, 3))).x[0, 0, 20]
         tensor([0., 0., 0.])
     """
+
+    mean_score: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,8 +40,10 @@ class ToBones(SkeletonTransform):
         self.check_joints(clips)
         x, score = clips
         parent = self._parents.to(x.device)
+        other = score.index_select(3, parent)
+        lower = torch.minimum(score, other)
         return keep_missing(
-            x - x.index_select(3, parent), torch.minimum(score, score.index_select(3, parent))
+            x - x.index_select(3, parent), (score + other) / 2 * (lower > 0) if self.mean_score else lower
         )
 
 
