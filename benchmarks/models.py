@@ -52,7 +52,7 @@ def training(
         optimizer.zero_grad()
         with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
             batch = x.to(device, non_blocking=True)
-            logits = forward(batch, present_slots(x)) if ours else forward(batch)
+            logits = forward(batch, _present(x)) if ours else forward(batch)
         F.cross_entropy(logits.float(), labels).backward()
         optimizer.step()
         _wait(device)
@@ -70,6 +70,12 @@ def inference(model: Module, x: Tensor, device: str = "cpu") -> Callable[[], Non
         _wait(device)
 
     return step
+
+
+def _present(x: Tensor) -> Tensor:
+    present = present_slots(x)
+    torch._dynamo.maybe_mark_dynamic(present, 0)  # as in real training, where their number varies
+    return present
 
 
 def _wait(device: str) -> None:

@@ -191,7 +191,7 @@ def _convolve(
         if len(weights) == len(convs):
             return ops.graph_conv(x, weights, adjacency, bias=bias, norm=norm, residual=residual, relu=True)
     shares = zip(convs, x.chunk(len(convs), -1), adjacency.unbind(), strict=True)
-    out = torch.cat([conv(share, kernel) for conv, share, kernel in shares], -1)
+    out = ops.join([conv(share, kernel) for conv, share, kernel in shares])
     return ops.finish(out, bias, norm, residual, True)
 
 

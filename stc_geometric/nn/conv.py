@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Parameter
+from torch.nn import Parameter, UninitializedParameter
 from torch_geometric.nn import Linear, MessagePassing
 from torch_geometric.nn.inits import zeros
 from torch_geometric.typing import OptTensor
@@ -131,7 +131,7 @@ class DilatedSkeletonConv(MessagePassing):
     @torch.jit.unused
     def _known_channels(self) -> int:
         """The size of an input sample, or 0 while the layer is lazy."""
-        return 0 if torch.nn.parameter.is_lazy(self.lin.weight) else self.lin.weight.size(1)
+        return 0 if isinstance(self.lin.weight, UninitializedParameter) else self.lin.weight.size(1)
 
     @torch.jit.unused
     def _check(self, x: Tensor, edge_index: Tensor, edge_type: OptTensor, edge_weight: OptTensor) -> None:

@@ -3,7 +3,7 @@
 from stc_geometric.ops.convolutions import graph_conv, linear, pointwise, temporal_conv
 from stc_geometric.ops.curves import attend, nearest_joints, trace_curves
 from stc_geometric.ops.edges import can_sum_edges, sum_edges
-from stc_geometric.ops.plain import finish, mix_joints, pool_curves
+from stc_geometric.ops.plain import finish, join, mix_joints, pool_curves
 from stc_geometric.ops.switch import kernels, prefer_kernels, uses_kernels
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "can_sum_edges",
     "finish",
     "graph_conv",
+    "join",
     "kernels",
     "linear",
     "mix_joints",

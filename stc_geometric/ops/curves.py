@@ -49,6 +49,7 @@ def trace_curves(
     people, frames, joints, channels = x.shape
     check_shape("hidden", hidden, "N, T, V, 2 * H", (people, frames, joints, 2 * agent_weight.numel()))
     check_shape("candidates", candidates, "N, S, V, k", (people, frames - 1, joints, None))
+    check_shape("agent_weight", agent_weight, "H", (None,))
     check_shape("pool_weight", pool_weight, "C", (channels,))
     if noise is not None:
         check_shape("noise", noise, "N, S, V, k", candidates.shape)

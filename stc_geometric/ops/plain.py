@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import BatchNorm1d
 
+from stc_geometric.ops.switch import is_eager
+
 
 def finish(
     y: Tensor, bias: Tensor | None, norm: BatchNorm1d | None, residual: Tensor | None, relu: bool
@@ -31,7 +33,9 @@ def finish(
 
 def pointwise(x: Tensor, weight: Tensor) -> Tensor:
     # As a channels-last convolution this needs no copy, and on some CPUs it is twice as fast as F.linear.
-    return F.conv2d(x.permute(0, 3, 1, 2), weight[:, :, None, None]).permute(0, 2, 3, 1)
+    # A dilation changes nothing in a 1 x 1 kernel, but keeps torch from leaving oneDNN on a single thread.
+    dilation = 2 if is_eager(x) and torch.get_num_threads() == 1 else 1
+    return F.conv2d(x.permute(0, 3, 1, 2), weight[:, :, None, None], dilation=dilation).permute(0, 2, 3, 1)
 
 
 def mix_joints(taps: Tensor, adjacency: Tensor) -> Tensor:

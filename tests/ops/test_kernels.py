@@ -269,3 +269,11 @@ def test_unusual_norms_and_transforms_get_the_plain_operators():
         for norm in (BatchNorm1d(8, affine=False), BatchNorm1d(8, momentum=None), BatchNorm1d(8).eval()):
             ops.pointwise(X, weight, norm=norm)
         close(torch.func.grad(lambda w: ops.pointwise(X, w).sum())(weight), torch.full((8, 8), 30.0))
+
+
+def test_linear_is_torchs_at_every_size():
+    weight = torch.randn(12, 64, requires_grad=True)
+    for x in (torch.randn(5, 64), torch.randn(3, 200, 128)[..., :64]):
+        found, expected = ops.linear(x, weight), x @ weight.t()
+        close(found, expected)
+        close(*(torch.autograd.grad(out, weight, expected)[0] for out in (found, expected)))

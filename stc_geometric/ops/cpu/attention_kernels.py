@@ -31,7 +31,7 @@ class Job(NamedTuple):
     rows: int
     depth: int  # of a query
     channels: int
-    count: int  # of keys
+    length: int  # the number of keys
     split: int
     scratch_size: int
     scratch: int
@@ -47,18 +47,18 @@ class Job(NamedTuple):
 
 @helper
 def _compare(job: Job, target: int, keys: int, source: int, rows: int, width: int, flipped: int) -> None:
-    """``target [count, BLOCK] = keys [count, width] @ source [rows, width].T``."""
+    """``target [length, BLOCK] = keys [length, width] @ source [rows, width].T``."""
     if rows < BLOCK:
         clear(flipped, width * BLOCK)
     transpose(flipped, BLOCK, source, width, rows, width)
-    product(job.count, BLOCK, width, keys, width, 1, flipped, BLOCK, target, BLOCK, 0, 1, 0, 0)
+    product(job.length, BLOCK, width, keys, width, 1, flipped, BLOCK, target, BLOCK, 0, 1, 0, 0)
 
 
 @helper
 def _weights(job: Job, person: int, row: int, rows: int, weights: int, flipped: int) -> None:
-    keys = job.keys + person * job.count * job.depth
+    keys = job.keys + person * job.length * job.depth
     _compare(job, weights, keys, job.query + row * job.depth, rows, job.depth, flipped)
-    for first, last in ((0, job.split), (job.split, job.count)):
+    for first, last in ((0, job.split), (job.split, job.length)):
         for lane in range(weights, weights + BLOCK, LANES):
             most, sums = load(lane + first * BLOCK, LANES), splat(0.0)
             for key in range(first, last):
@@ -74,39 +74,52 @@ def _weights(job: Job, person: int, row: int, rows: int, weights: int, flipped: 
 
 
 def forward(job: Job, part: int) -> None:
-    channels, count, blocks = job.channels, job.count, (job.rows + BLOCK - 1) // BLOCK
+    channels, length, blocks = job.channels, job.length, (job.rows + BLOCK - 1) // BLOCK
     first, last = share(job.people * blocks, part, job.parts)
     weights = job.scratch + part * job.scratch_size
     for index in range(first, last):
         person, block = divmod(index, blocks)
         row, rows = person * job.rows + block * BLOCK, min(BLOCK, job.rows - block * BLOCK)
-        _weights(job, person, row, rows, weights, weights + count * BLOCK)
+        _weights(job, person, row, rows, weights, weights + length * BLOCK)
         values, out, x = (
-            job.values + person * count * channels,
+            job.values + person * length * channels,
             job.out + row * channels,
             job.x + row * channels,
         )
-        product(rows, channels, count, weights, 1, BLOCK, values, channels, out, channels, x, 1, 0, 0)
+        product(rows, channels, length, weights, 1, BLOCK, values, channels, out, channels, x, 1, 0, 0)
 
 
 def backward(job: Job, part: int) -> None:
-    depth, channels, count = job.depth, job.channels, job.count
+    depth, channels, length = job.depth, job.channels, job.length
     first, last = share(job.people, part, job.parts)
     weights = job.scratch + part * job.scratch_size
-    grads, flipped = weights + count * BLOCK, weights + 2 * count * BLOCK
+    grads, flipped = weights + length * BLOCK, weights + 2 * length * BLOCK
     for person in range(first, last):
-        keys, grad_keys = job.keys + person * count * depth, job.grad_keys + person * count * depth
-        at = person * count * channels
+        keys, grad_keys = job.keys + person * length * depth, job.grad_keys + person * length * depth
+        at = person * length * channels
         for top in range(0, job.rows, BLOCK):
             row, rows = person * job.rows + top, min(BLOCK, job.rows - top)
             grad_out, target = job.x + row * channels, job.grad_values + at
             _weights(job, person, row, rows, weights, flipped)
             start = target if top else 0
             product(
-                count, channels, rows, weights, BLOCK, 1, grad_out, channels, target, channels, start, 1, 0, 0
+                length,
+                channels,
+                rows,
+                weights,
+                BLOCK,
+                1,
+                grad_out,
+                channels,
+                target,
+                channels,
+                start,
+                1,
+                0,
+                0,
             )
             _compare(job, grads, job.values + at, grad_out, rows, channels, flipped)
-            for low, high in ((0, job.split), (job.split, count)):
+            for low, high in ((0, job.split), (job.split, length)):
                 for lane in range(0, BLOCK, LANES):
                     mean = splat(0.0)
                     for i in range(low * BLOCK + lane, high * BLOCK, BLOCK):
@@ -118,5 +131,5 @@ def backward(job: Job, part: int) -> None:
                 job.grad_query + row * depth,
                 grad_keys if top else 0,
             )
-            product(rows, depth, count, grads, 1, BLOCK, keys, depth, target, depth, 0, 1, 0, 0)
-            product(count, depth, rows, grads, BLOCK, 1, query, depth, grad_keys, depth, start, 1, 0, 0)
+            product(rows, depth, length, grads, 1, BLOCK, keys, depth, target, depth, 0, 1, 0, 0)
+            product(length, depth, rows, grads, BLOCK, 1, query, depth, grad_keys, depth, start, 1, 0, 0)

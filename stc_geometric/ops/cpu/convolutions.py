@@ -16,6 +16,7 @@ from stc_geometric.ops.cpu.vectors import padded
 
 CHUNK_ROWS = 100  # enough for the product to run at full speed
 CHUNK_FLOATS = 4096  # a narrow layer takes more rows, while they fit the first-level cache
+_SIZES = Job._fields.index("scratch")  # the fields before the first address
 
 
 def convolve(
@@ -38,18 +39,18 @@ def convolve(
         kind, taps, adjacency = GRAPH, adjacency.size(1), adjacency.contiguous()
     elif temporal is not None:
         kind, taps = TEMPORAL, weights[0].size(0)
-    in_channels = x.size(3)
+    _, in_frames, _, in_channels = x.shape
     chunk = max(1, CHUNK_ROWS // joints, CHUNK_FLOATS // (joints * channels))
     parts = count_parts(people * frames, people * frames * joints * channels * max(in_channels, 32))
     scratch_size = padded(3 * channels) + padded(chunk * joints * taps * channels if kind == GRAPH else 0)
     # fmt: off
-    job = Job(parts, kind, people, x.size(1), frames, joints, in_channels, channels, chunk, len(weights),
+    job = Job(parts, kind, people, in_frames, frames, joints, in_channels, channels, chunk, len(weights),
               taps, stride, pooled, dilations[0], dilations[-1], relu, scratch_size)
     # fmt: on
     bias = None if bias is None else bias.expand(joints, channels).contiguous()
     residual = None if residual is None else residual.contiguous()
     gamma, beta = (None, None) if norm is None else (norm.weight, norm.bias)
-    arguments = (job, norm, x.contiguous(), adjacency, bias, residual, gamma, beta, *weights)
+    arguments: tuple[Any, ...] = (job, norm, x.contiguous(), adjacency, bias, residual, gamma, beta, *weights)
     return _Convolve.apply(*arguments) if differentiable else _forward(*arguments)[0]
 
 
@@ -78,7 +79,7 @@ def _forward(
     if norm is not None:
         state = norm.running_mean, norm.running_var, norm.num_batches_tracked
         tensors += [gamma, beta, *state, _settings(norm.eps, norm.momentum), table]
-    job = Job(*job[: Job._fields.index("scratch")], *map(address, tensors))
+    job = Job(*job[:_SIZES], *map(address, tensors))
     run(conv_kernels.forward, job)
     if training:
         run(norm_kernels.statistics, job, serial=True)

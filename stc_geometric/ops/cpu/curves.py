@@ -17,10 +17,10 @@ def nearest_joints(x: Tensor, k: int, same_joint: bool) -> Tensor:
     parts = count_parts(people * (frames - 1), x.numel() * joints)
     size = padded(joints) * (joints + 3 * channels + 1)
     scratch, candidates = empty(parts, size), empty(people, frames - 1, joints, k, dtype=torch.long)
-    tensors = map(address, (x, candidates, scratch))
+    job = curve_kernels.Job(parts, people, frames, joints, channels, k, address(x), address(candidates))
     run(
         curve_kernels.nearest,
-        curve_kernels.Job(parts, people, frames, joints, channels, k, *tensors, size, same_joint),
+        job._replace(scratch=address(scratch), scratch_size=size, same_joint=same_joint),
     )
     return candidates
 
@@ -51,8 +51,11 @@ class _Trace(Function):
         x, _, candidates, agent_weight = saved[:4]
         tensors = dict(zip(_Trace.SAVED, saved, strict=True), **others)
         fields = {name: address(tensor) for name, tensor in tensors.items()}
-        sizes = count_parts(len(x), x.numel() * 32), *x.shape, candidates.size(3)
-        return curve_kernels.Job(*sizes, units=len(agent_weight), scratch_size=size, **fields)
+        people, frames, joints, channels = x.shape
+        fields |= {"k": candidates.size(3), "units": agent_weight.numel(), "scratch_size": size}
+        return curve_kernels.Job(
+            count_parts(len(x), x.numel() * 32), people, frames, joints, channels, **fields
+        )
 
     @staticmethod
     def forward(ctx: Any, *tensors: Any) -> tuple[Tensor, Tensor]:

@@ -2,8 +2,10 @@
 
 import ctypes
 import hashlib
+import os
 from array import array
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,7 @@ PART_WORK = 2**17  # multiply-adds that are worth waking a thread for
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
+_CPU = torch.device("cpu")
 _Serial = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
 
 # A second thread pool would spin against torch's, so kernels run in the OpenMP runtime that torch has loaded.
@@ -42,9 +45,9 @@ def compiled(function: Callable[..., None], signature: Any) -> Any:
 
 
 @cache
-def _kernel(function: Callable[..., None], job_type: Any) -> Any:
+def _kernel(function: Callable[..., None], fields: tuple[str, ...]) -> Any:
     """A kernel takes a job, which it sees as a record of integers, and the number of the part to do."""
-    record = np.dtype([(name, np.int64) for name in ("taken", "kernel", *job_type._fields)])
+    record = np.dtype([(name, np.int64) for name in ("taken", "kernel", *fields)])
     return compiled(function, types.void(numba.from_dtype(record), types.int64))
 
 
@@ -55,22 +58,35 @@ def address(tensor: Tensor | None) -> int:
 
 def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
     """Uninitialised memory for a kernel, whatever torch's default type and device are."""
-    return torch.empty(shape, dtype=dtype, device="cpu")
+    return torch.empty(shape, dtype=dtype, device=_CPU)
 
 
 def count_parts(items: int, work: int) -> int:
     """Into how many parts to split ``items``. It depends on shapes and torch's thread count only."""
-    return 1 if _parallel is None else max(1, min(torch.get_num_threads(), items, work // PART_WORK))
+    return max(1, min(torch.get_num_threads(), items, work // PART_WORK))
 
 
 def run(kernel: Callable[..., None], job: Any, serial: bool = False) -> None:
     """Runs a kernel on each of ``job.parts``. Results depend on the parts, not on who takes them."""
-    function = _kernel(kernel, type(job)).address
+    function = _kernel(kernel, job._fields).address
     values = array("q", (0, function, *job))
-    if serial or job.parts == 1 or _parallel is None:
-        _Serial(function)(values.buffer_info()[0], 0)
-    else:  # always the whole team: OpenMP would otherwise end and restart the threads left out
-        _parallel(_worker().address, values.buffer_info()[0], torch.get_num_threads(), 0)
+    start = values.buffer_info()[0]
+    if serial or job.parts == 1:
+        _Serial(function)(start, 0)
+    elif _parallel is not None:  # always the whole team: OpenMP would end and restart the threads left out
+        _parallel(_worker().address, start, torch.get_num_threads(), 0)
+    else:
+        helpers = [_pool(os.getpid()).submit(_worker().ctypes, start) for _ in range(job.parts - 1)]
+        try:
+            _worker().ctypes(start)
+        finally:
+            wait(helpers)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads for a torch without GNU OpenMP. A forked process needs its own."""
+    return ThreadPoolExecutor()
 
 
 @instruction(types.boolean(types.voidptr))

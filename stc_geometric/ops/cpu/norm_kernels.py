@@ -13,6 +13,7 @@ from stc_geometric.ops.cpu.vectors import (
     helper,
     if_less,
     load,
+    prefetch,
     put,
     put_index,
     splat,
@@ -20,6 +21,7 @@ from stc_geometric.ops.cpu.vectors import (
 )
 
 BLOCK = 16  # rows that are summed in registers
+AHEAD = 1024  # floats by which prefetching leads; the hardware stops at the end of each page
 
 
 class Job(NamedTuple):
@@ -85,7 +87,10 @@ def finish_rows(job: Job, scale: int, first: int, rows: int) -> None:
         for c in range(0, channels, LANES):
             at, n = row * channels + c, channels - c
             value = fma(load(y + at, n), load(scale + c, n), load(scale + channels + c, n))
+            prefetch(y + at + AHEAD)
+            prefetch(out + at + AHEAD)
             if residual:
+                prefetch(residual + at + AHEAD)
                 value = value + load(residual + at, n)
             store(out + at, if_less(value, floor, floor, value), n)
 
@@ -141,6 +146,7 @@ def norm_gradients(job: Job, part: int) -> None:
     sums = job.grads + part * job.grads_size
     clear(sums, 2 * channels)
     for top in range(first * job.joints, last * job.joints, BLOCK):
+        ahead = (top + BLOCK) * channels + AHEAD
         for c in range(0, channels, LANES):
             n = channels - c
             mean = load(table + c, n)
@@ -149,7 +155,12 @@ def norm_gradients(job: Job, part: int) -> None:
             for row in range(top, min(top + BLOCK, last * job.joints)):
                 at = row * channels + c
                 value, grad = load(y + at, n), load(grad_out + at, n)
+                prefetch(y + ahead)
+                prefetch(grad_out + ahead)
+                ahead += min(n, LANES)
                 if grad_residual:
+                    prefetch(out + ahead)
+                    prefetch(grad_residual + ahead)
                     grad = if_less(zero, load(out + at, n), grad, zero)
                     store(grad_residual + at, grad, n)
                 elif relu:
@@ -183,6 +194,8 @@ def gradient_rows(job: Job, factors: int, first: int, rows: int, target: int) ->
         for c in range(0, channels, LANES):
             at, n = (first + row) * channels + c, channels - c
             value, grad, scale = load(y + at, n), load(source + at, n), load(table + 2 * channels + c, n)
+            prefetch(y + at + AHEAD)
+            prefetch(source + at + AHEAD)
             if masks:
                 grad = if_less(zero, fma(value, scale, load(table + 3 * channels + c, n)), grad, zero)
             rest = fma(value - load(table + c, n), load(factors + c, n), load(factors + channels + c, n))

@@ -121,6 +121,12 @@ def store(builder: Any, address: Any, value: Any, count: Any) -> None:
     _whole_or_masked(builder, count, lambda mask: write(builder, pointer(builder, address), value, mask))
 
 
+@instruction(types.void(types.int64))
+def prefetch(builder: Any, address: Any) -> None:
+    """Asks for a line to be brought into the second-level cache. Any address is safe."""
+    call_llvm(builder, "prefetch.p0", ir.VoidType(), pointer(builder, address), INT32(0), INT32(2), INT32(1))
+
+
 @instruction(types.float32(types.int64))
 def get(builder: Any, address: Any) -> Any:
     return builder.load(pointer(builder, address))
