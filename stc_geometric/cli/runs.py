@@ -19,7 +19,7 @@ def demo(out: Path = Path("runs/demo"), epochs: int = 8, resume: Flag = False, d
         resume: Continue an interrupted demo, or show a finished one again.
         device: auto, cpu, cuda or cuda:N.
     """
-    from stc_geometric import Recognizer
+    from stc_geometric.inference.recognizer import Recognizer, operators_for
 
     settings = Settings(
         "demo", out / "data", out, epochs=epochs, width=16, frames=16, resume=resume, device=device
@@ -29,7 +29,8 @@ def demo(out: Path = Path("runs/demo"), epochs: int = 8, resume: Flag = False, d
         print_metrics(metrics)
         recognizer = Recognizer.load(out)
         clips = [min(folder.glob("*.json")) for folder in sorted((out / "data" / "test").iterdir())]
-        rows = ((clip, recognizer.predict(clip)) for clip in clips)
+        with operators_for(len(clips)):
+            rows = [(clip, recognizer.predict(clip)) for clip in clips]
         print_table(
             ["held-out clip", "true action", "predicted", "probability"],
             ([clip, clip.parent.name, found.label, f"{found.probability:.0%}"] for clip, found in rows),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stc_geometric.data import SkeletonData
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
-from stc_geometric.inference.recognizer import BATCH_FRAMES, BATCH_SIZE, Prediction, Recognizer
+from stc_geometric.inference.recognizer import BATCH_FRAMES, BATCH_SIZE, Prediction, Recognizer, operators_for
 from stc_geometric.io import find_clips
 from stc_geometric.skeleton import Skeleton
 
@@ -37,31 +37,25 @@ def predict_files(
     if not paths:
         raise InputError("name one or more pose files or folders to label.")
     layout = None if skeleton is None else Skeleton.resolve(skeleton)
-    waiting: dict[tuple[Path, int | None, int], SkeletonData] = {}
-
-    def flush() -> Iterator[FileResult]:
-        for (path, person, _), found in zip(
-            waiting, recognizer.predict_prepared([*waiting.values()]), strict=True
-        ):
-            yield FileResult(path, person, found)
-        waiting.clear()
-
+    clips: list[Path] = []
     for given in map(Path, paths):
-        clips = find_clips(given) if given.is_dir() else [given]
-        if not clips:
+        found = find_clips(given) if given.is_dir() else [given]
+        if not found:
             yield FileResult(given, None, InputError(f"{given}: no pose files were found in this folder."))
-        for path in clips:
-            try:
-                parts = (
-                    recognizer.people(path, layout)
-                    if per_person
-                    else {None: recognizer.prepare(path, layout)}
-                )
-            except InputError as error:
-                yield FileResult(path, None, error)
-                continue
-            waiting |= {(path, person, len(waiting)): clip for person, clip in parts.items()}
-            frames = sum(clip.num_people * clip.num_frames for clip in waiting.values())
-            if len(waiting) >= BATCH_SIZE or frames > BATCH_FRAMES:
-                yield from flush()
-    yield from flush()
+        clips += found
+    waiting: list[tuple[Path, int | None, SkeletonData]] = []
+    for number, path in enumerate(clips, 1):
+        try:
+            parts = (
+                recognizer.people(path, layout) if per_person else {None: recognizer.prepare(path, layout)}
+            )
+            waiting += [(path, person, clip) for person, clip in parts.items()]
+        except InputError as error:
+            yield FileResult(path, None, error)
+        frames = sum(clip.num_people * clip.num_frames for _, _, clip in waiting)
+        if len(waiting) >= BATCH_SIZE or frames > BATCH_FRAMES or number == len(clips):
+            with operators_for(len(clips)):
+                predictions = recognizer.predict_prepared([clip for _, _, clip in waiting])
+            for (file, person, _), prediction in zip(waiting, predictions, strict=True):
+                yield FileResult(file, person, prediction)
+            waiting = []

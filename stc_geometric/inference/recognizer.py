@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from stc_geometric import ops
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
@@ -25,10 +27,16 @@ from stc_geometric.transforms import SelectPeople
 
 ClipSource = SkeletonData | Tensor | np.ndarray | PathLike
 
+FEW_CLIPS = 100
 BATCH_SIZE = 32
 BATCH_FRAMES = (
     50_000  # people x frames in a padded batch, so that one long clip does not inflate its neighbours
 )
+
+
+def operators_for(clips: int) -> AbstractContextManager[None]:
+    """Keeps a job of few clips on the plain operators, where it ends before the kernels would have compiled."""
+    return ops.kernels(False) if clips <= FEW_CLIPS else nullcontext()
 
 
 def batches(sizes: Iterable[tuple[int, int]]) -> Iterator[range]:

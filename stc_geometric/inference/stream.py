@@ -34,6 +34,9 @@ class Stream:
         self.recognizer = recognizer
         self.every = every
         self._frames: deque[Clips] = deque(maxlen=window)
+        # The first prediction loads the kernels. Have that pause now, not while frames arrive.
+        shape = (1, 1, 2, recognizer.skeleton.num_joints, recognizer.file.channels)
+        recognizer.logits(Clips.of(torch.ones(shape)))
         self.reset()
 
     def reset(self) -> None:

@@ -13,7 +13,7 @@ from matplotlib.transforms import offset_copy
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
-from stc_geometric.inference.recognizer import ClipSource, Recognizer
+from stc_geometric.inference.recognizer import ClipSource, Recognizer, operators_for
 from stc_geometric.models import STCNet
 from stc_geometric.plots.figures import as_text, new_figure
 from stc_geometric.skeleton import Skeleton
@@ -138,7 +138,8 @@ def _scene(
     recognizer: Recognizer, clip: ClipSource, block: int, skeleton: Skeleton | PathLike | None
 ) -> _Scene:
     data = recognizer.prepare(clip, skeleton)
-    prediction = recognizer.predict_prepared([data])[0]
+    with operators_for(1):
+        prediction = recognizer.predict_prepared([data])[0]
     model, preprocessing = recognizer.file.members[0]
     raw = Clips.pad([data])
     poses = Pipeline(

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from lightning_fabric import Fabric
 from torch import Tensor
 
+from stc_geometric import ops
 from stc_geometric.data import Clips
 from stc_geometric.datasets import SkeletonDataset
 from stc_geometric.errors import InputError, Interrupted
@@ -23,6 +24,7 @@ from stc_geometric.training.sampling import Sampler, derived_seed
 from stc_geometric.transforms import Pipeline
 
 CHECKPOINT_SECONDS = 600  # within a long epoch; every epoch also ends with one
+KERNEL_WORK = 10**7  # clips x frames x joints x width from which a run repays compiling the CPU kernels
 GPU_STEPS_UNCHECKED = 32  # reading a loss makes the host wait, so a GPU's are read in groups
 
 
@@ -38,6 +40,7 @@ class Loop:
     augment: Pipeline
     seed: int
     validate: Callable[[], float] | None = None
+    compile: bool = False
 
     def __post_init__(self) -> None:
         self._labels = self.dataset.labels
@@ -55,7 +58,7 @@ class Loop:
             self._position = restore(self.run.checkpoint, checkpoint, self.model, self._optimizer)
             epoch = min(self._position.step // self._sampler.steps + 1, self.recipe.epochs)
             logger.info(f"Resuming in epoch {epoch} of {self.recipe.epochs}.")
-        self._network = self.fabric.setup_module(self.model)
+        self._network = self.fabric.setup_module(torch.compile(self.model) if self.compile else self.model)  # type: ignore[arg-type]
 
     def fit(self) -> list[dict[str, float]]:
         """Runs the remaining steps and returns the history, one entry per epoch."""
@@ -63,7 +66,7 @@ class Loop:
         total = self.recipe.epochs * steps
         group = 1 if self.fabric.device.type == "cpu" else GPU_STEPS_UNCHECKED
         bar = progress_bar("Training", total, position.step, show=self.fabric.is_global_zero)
-        with deferred_signals() as signals, bar as advance:
+        with deferred_signals() as signals, ops.kernels(self._work() > KERNEL_WORK), bar as advance:
             last_save = time.monotonic()
             for epoch in range(position.step // steps, self.recipe.epochs):
                 for batches in self._sampler.epoch(epoch)[position.step % steps :].split(group):
@@ -83,6 +86,11 @@ class Loop:
                         raise Interrupted(stop, f"Saved {self.run.folder}. Add --resume to continue it.")
         return position.history
 
+    def _work(self) -> int:
+        """The size of the whole run, so that a resumed one takes the same path."""
+        clips = self.recipe.epochs * self._sampler.steps * self._sampler.batch_size
+        return clips * self.recipe.frames * self.model.skeleton.num_joints * self.model.config["width"]
+
     def _step(self, batch: Tensor) -> Tensor:
         """Learns from one batch, and returns this process's summed loss and its number of correct clips."""
         fabric, step = self.fabric, self._position.step
@@ -91,9 +99,11 @@ class Loop:
         torch.manual_seed(derived_seed(self.seed, step, 1 + fabric.global_rank))
         rows = batch[fabric.global_rank :: fabric.world_size]
         clips, labels, present = self.dataset.padded(rows), self._labels[rows], None
+        if fabric.device.type == "cuda" or self.compile:
+            present = expected_slots(clips, self.recipe.people).to(fabric.device, non_blocking=True)
+            torch._dynamo.maybe_mark_dynamic(present, 0)  # one compiled graph for any number of people
         if fabric.device.type == "cuda":
-            present = expected_slots(clips, self.recipe.people).pin_memory()
-            clips, labels = Clips(*(part.pin_memory() for part in clips)), labels.pin_memory()
+            clips = Clips(*(part.pin_memory() for part in clips))
         labels = labels.to(fabric.device, non_blocking=True)
         logits = self._network(self.augment.apply(clips.to(fabric.device)).x, present)
         loss = F.cross_entropy(logits, labels, reduction="sum", label_smoothing=self.recipe.label_smoothing)

@@ -10,9 +10,9 @@ from stc_geometric.inference import ModelFile
 from stc_geometric.inference.model_file import build_model
 from stc_geometric.models import VARIANTS, SkeletonClassifier
 from stc_geometric.progress import logger
-from stc_geometric.training.preprocessing import joint_radii
 from stc_geometric.training.recipes import Recipe
 from stc_geometric.training.settings import Settings
+from stc_geometric.training.survey import joint_radii
 
 
 def variant_arguments(model: str, variant: str | None) -> dict[str, Any]:

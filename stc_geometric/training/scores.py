@@ -12,7 +12,7 @@ import numpy as np
 from stc_geometric.datasets import SkeletonDataset
 from stc_geometric.errors import InputError
 from stc_geometric.files import atomic_path
-from stc_geometric.inference.recognizer import Recognizer, batches
+from stc_geometric.inference.recognizer import Recognizer, batches, operators_for
 from stc_geometric.progress import track
 
 Metrics = dict[str, float | int]
@@ -43,8 +43,9 @@ class Scores:
         """Scores every clip of a dataset with the model's classes. ``trained`` holds the training clips' hashes."""
         groups = list(batches(zip(dataset.people.tolist(), dataset.frames.tolist(), strict=True)))
         logits = np.empty((len(dataset), len(recognizer.classes)), np.float32)
-        for rows in track(groups, "Evaluating", len(groups)):
-            logits[rows.start : rows.stop] = recognizer.logits(dataset.padded(rows)).numpy()
+        with operators_for(len(dataset)):
+            for rows in track(groups, "Evaluating", len(groups)):
+                logits[rows.start : rows.stop] = recognizer.logits(dataset.padded(rows)).numpy()
         hashes, known = dataset.content_hashes, set(trained)
         return Scores(
             np.array(dataset.sample_ids),

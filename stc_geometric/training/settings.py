@@ -37,7 +37,8 @@ class Settings:
         people: The most people per clip. By default, enough for nine training clips in ten.
         mirror: Also train on mirror images. The fast recipe does so on the benchmarks only, since it would swap
             classes such as "left hand" and "right hand".
-        align: Turn 3D clips to face one way (fast recipe). Switch it off if classes differ only by direction.
+        align: Turn 3D clips to face one way (fast recipe). By default it does, unless a folder's classes
+            face different ways.
         seed: Seeds the weights, the order of the clips and their augmentation.
         init: A run whose architecture and weights to start from.
         skeleton: The layout of a folder's clips: a name, such as coco17, or a JSON file.
@@ -49,6 +50,7 @@ class Settings:
         resume: Continue an interrupted run. It starts a new run and leaves a finished one as it is.
         device: auto, cpu, cuda or cuda:N.
         precision: The arithmetic of training. `auto` is bfloat16 where that is faster. Testing is in float32.
+        compile: Use torch.compile, for long runs on a GPU. It needs a C compiler, and takes minutes to start.
     """
 
     dataset: tyro.conf.Positional[DatasetName]
@@ -67,7 +69,7 @@ class Settings:
     frames: int | None = None
     people: int | None = None
     mirror: Switch = None
-    align: bool = True
+    align: Switch = None
     seed: int = 0
     init: Path | None = None
     skeleton: str | None = None
@@ -79,6 +81,7 @@ class Settings:
     resume: tyro.conf.FlagCreatePairsOff[bool] = False
     device: str = "auto"
     precision: Precision = "auto"
+    compile: tyro.conf.FlagCreatePairsOff[bool] = False
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "learning_rate", "width", "frames", "people"):

@@ -72,7 +72,9 @@ def train(settings: Settings, splits: Splits | None = None) -> Metrics | None:
 
         val = splits.val
         validate = None if val is None else lambda: score(val, []).metrics()["top1"]
-        history = Loop(fabric, run, model, recipe, clips, pipelines.train, settings.seed, validate).fit()
+        history = Loop(
+            fabric, run, model, recipe, clips, pipelines.train, settings.seed, validate, settings.compile
+        ).fit()
         if not leads:
             return None
         file.save(run.model)

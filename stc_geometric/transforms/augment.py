@@ -12,6 +12,7 @@ from stc_geometric.transforms.base import (
     SkeletonTransform,
     keep_missing,
     linear_map,
+    on_device,
     per_clip,
     plane_rotation,
     uniform,
@@ -116,7 +117,7 @@ class RandomMirror(SkeletonTransform):
     def apply(self, clips: Clips) -> Clips:
         self.check_joints(clips)
         x, score = clips
-        twin = self._twin.to(x.device)
+        twin = on_device(self._twin, x)
         mirrored = x.index_select(3, twin)
         mirrored[..., self.axis] *= -1
         chosen = (uniform(x, 0, 1) < self.p).view(-1, 1, 1, 1)
@@ -153,7 +154,7 @@ class RandomMove(ClipTransform):
         time = torch.linspace(0, 1, x.size(2), dtype=x.dtype, device=x.device)
 
         def path(choices: tuple[float, ...]) -> torch.Tensor:
-            start, end = x.new_tensor(choices)[
+            start, end = on_device(choices, x)[
                 torch.randint(len(choices), (2, x.size(0), 1), device=x.device)
             ]
             return (start + (end - start) * time)[:, None]

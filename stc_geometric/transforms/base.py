@@ -1,6 +1,7 @@
 """What all clip transforms share."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -76,6 +77,12 @@ def plane_rotation(cos: Tensor, sin: Tensor, first: int, second: int, channels: 
     plane = a[:, None] * a + b[:, None] * b
     turn = b[:, None] * a - a[:, None] * b
     return eye + (cos[..., None, None] - 1) * plane + sin[..., None, None] * turn
+
+
+def on_device(values: Tensor | Sequence[float], like: Tensor) -> Tensor:
+    """Indices, or numbers in the type of ``like``, on its device. The copy does not make the host wait."""
+    tensor = values if isinstance(values, Tensor) else torch.tensor(values, dtype=like.dtype)
+    return tensor.to(like.device, non_blocking=True)
 
 
 def uniform(like: Tensor, low: float, high: float, *shape: int) -> Tensor:

@@ -13,6 +13,7 @@ from stc_geometric.transforms.base import (
     SkeletonTransform,
     keep_missing,
     linear_map,
+    on_device,
     per_clip,
     plane_rotation,
 )
@@ -113,7 +114,7 @@ class Affine(ClipTransform):
 
     def apply(self, clips: Clips) -> Clips:
         x, score = clips
-        return keep_missing(x * x.new_tensor(self.scale) + x.new_tensor(self.shift), score)
+        return keep_missing(x * on_device(self.scale, x) + on_device(self.shift, x), score)
 
 
 @dataclass
@@ -144,19 +145,23 @@ class FaceForward(SkeletonTransform):
         ]
         self._sides = torch.tensor(torso or pairs).t()
 
-    def apply(self, clips: Clips) -> Clips:
+    def heading(self, clips: Clips) -> Tensor:
+        """Unit vectors ``[N, 2]`` from right to left, in the two horizontal axes. Unseen, it is (1, 0)."""
         self.check_joints(clips)
         if clips.x.size(-1) != 3:
             raise InputError(f"FaceForward: expected 3 channels, received {clips.x.size(-1)}.")
         x, score = clips.x[:, 0], clips.score[:, 0]
-        left, right = self._sides.to(x.device)
+        left, right = on_device(self._sides, x)
         weight = torch.minimum(score[:, :, left], score[:, :, right])
         side = weighted_mean(x[:, :, left] - x[:, :, right], weight, (1, 2))[:, 0, 0]
+        side = torch.cat([side[:, : self.up], side[:, self.up + 1 :]], 1)
+        norm = side.square().sum(1, keepdim=True).sqrt()
+        return torch.where(norm > TINY, side / norm.clamp(min=TINY), on_device((1, 0), x))
+
+    def apply(self, clips: Clips) -> Clips:
+        cos, sin = self.heading(clips).unbind(1)
         first, second = (axis for axis in range(3) if axis != self.up)
-        norm = (side[:, first].square() + side[:, second].square()).sqrt()
-        cos = torch.where(norm > TINY, side[:, first] / norm.clamp(min=TINY), 1)
-        sin = -side[:, second] / norm.clamp(min=TINY)
-        return linear_map(clips, plane_rotation(cos, sin, first, second, 3))
+        return linear_map(clips, plane_rotation(cos, -sin, first, second, 3))
 
 
 @dataclass

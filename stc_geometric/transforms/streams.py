@@ -7,7 +7,7 @@ import torch
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError
 from stc_geometric.skeleton import parents
-from stc_geometric.transforms.base import ClipTransform, SkeletonTransform, keep_missing
+from stc_geometric.transforms.base import ClipTransform, SkeletonTransform, keep_missing, on_device
 
 
 @dataclass
@@ -39,7 +39,7 @@ class ToBones(SkeletonTransform):
     def apply(self, clips: Clips) -> Clips:
         self.check_joints(clips)
         x, score = clips
-        parent = self._parents.to(x.device)
+        parent = on_device(self._parents, x)
         other = score.index_select(3, parent)
         lower = torch.minimum(score, other)
         return keep_missing(

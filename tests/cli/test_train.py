@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -172,3 +173,22 @@ def test_a_mistake_gets_a_message_and_does_not_block_the_next_try(stc, actions, 
     assert (result.status, result.out) == (1, "")
     assert cause in result.err
     assert not list(tmp_path.glob("[!.]*"))
+
+
+def test_compiled_training_builds_one_graph_although_the_people_vary(stc, tmp_path, monkeypatch):
+    for index in range(12):
+        people = [person(6, 15, seed=index + 50 * slot, at=slot) for slot in range(1 + (index % 3 == 0))]
+        (tmp_path / f"class{index % 2}").mkdir(exist_ok=True)
+        np.save(tmp_path / f"class{index % 2}" / f"{index}.npy", np.stack(people))
+    graphs = []
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=lambda g, _: graphs.append(g) or g))
+    options = ("--skeleton", "sbu15", "--model", "stgcn", "--compile", *TINY)
+    assert stc("train", "folder", "--data", tmp_path, "--out", tmp_path / ".run", *options).status == 0
+    assert len(graphs) == 1
+
+
+def test_bfloat16_training_saves_float32_weights(stc, actions, tmp_path):
+    assert (
+        stc("train", "folder", "--data", actions, "--out", tmp_path, "--precision", "bf16", *TINY).status == 0
+    )
+    assert {p.dtype for p in ModelFile.load(tmp_path).members[0].model.parameters()} == {torch.float32}

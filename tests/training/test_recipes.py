@@ -11,8 +11,9 @@ from stc_geometric.datasets import SkeletonFolder
 from stc_geometric.models import present_slots
 from stc_geometric.training import Settings, make_recipe
 from stc_geometric.training.loop import expected_slots
-from stc_geometric.training.preprocessing import joint_radii, make_pipelines, vertical_axis
+from stc_geometric.training.preprocessing import make_pipelines
 from stc_geometric.training.sampling import Sampler
+from stc_geometric.training.survey import joint_radii, vertical_axis
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +79,25 @@ def test_the_vertical_is_found_in_the_data(clips, tmp_path):
         (tmp_path / "a").mkdir(exist_ok=True)
         np.save(tmp_path / "a" / f"{index}.npy", clip.x[..., [0, 2, 1]].numpy())
     assert vertical_axis(SkeletonFolder(tmp_path, skeleton="ucla20")) == 2
+
+
+def test_clips_are_not_turned_where_direction_tells_classes_apart(clips, tmp_path):
+    assert make_recipe(settings("folder"), clips).align
+    for name, turn in (("towards", [1, 1, 1]), ("away", [-1, 1, -1])):
+        (tmp_path / name).mkdir()
+        for index, clip in enumerate(clips[:5]):
+            np.save(tmp_path / name / f"{index}.npy", T.FaceForward("ucla20")(clip).x.numpy() * turn)
+    directed = SkeletonFolder(tmp_path, skeleton="ucla20")
+    assert not make_recipe(settings("folder"), directed).align
+    assert make_recipe(settings("folder", align=True), directed).align
+
+
+@pytest.mark.parametrize("recipe", ["fast", "paper"])
+@pytest.mark.parametrize("dataset", ["ucla", "ntu60-xsub"])
+def test_augmentation_never_reads_a_value_on_the_host(clips, dataset, recipe):
+    chosen = settings(dataset, recipe=recipe, stream="bone")
+    steps = make_pipelines(chosen, make_recipe(chosen, clips), clips).train
+    assert steps.apply(clips.padded(range(4)).to("meta")).x.is_meta  # such tensors have no values to read
 
 
 def test_radii_are_mean_distances_from_the_centre_of_gravity(clips):
