@@ -112,7 +112,9 @@ class ModelFile:
             if not members:
                 raise InputError("it holds no network")
             details = int(header["channels"]), bool(header["has_scores"]), int(header["clip_frames"])
-        except (KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+            for member in members:
+                _check_preprocessing(member, details[0])
+        except (KeyError, TypeError, ValueError, AttributeError, IndexError, RuntimeError) as error:
             raise InputError(
                 f"{path}: not a usable model file ({type(error).__name__}: {error!s:.300})."
             ) from None
@@ -125,6 +127,15 @@ class ModelFile:
                 if getattr(other, field) != getattr(self, field):
                     raise InputError(f"models that differ in their {field} cannot be joined.")
         return replace(self, members=[member for file in (self, *others) for member in file.members])
+
+
+def _check_preprocessing(member: Member, channels: int) -> None:
+    """Tries the steps on one frame, so that a fault in them is blamed on the file and not on a clip."""
+    if not 1 <= channels <= LIMITS["in_channels"]:
+        raise InputError(f"it takes {channels} coordinates")
+    clip = Clips.of(torch.ones(1, 1, 1, member.model.skeleton.num_joints, channels))
+    if member.preprocessing.apply(clip).x.size(-1) != member.model.config["in_channels"]:
+        raise InputError("its preprocessing does not fit its network")
 
 
 def _member(entry: dict[str, Any], skeleton: Skeleton, classes: int, weights: dict[str, Tensor]) -> Member:

@@ -189,7 +189,7 @@ class Recognizer:
         data = self._read_somebody(clip, skeleton)
         if getattr(data, "format", None) == "ntu":
             data = select_actors(SkeletonData(data.x, skeleton=data.skeleton))
-        score = Clips.of(data.x, data.score).score
+        score = self._as_trained(Clips.of(data.x, data.score)).score
         present = int(score.flatten(1).any(1).sum())
         for step in self.file.members[0].preprocessing.steps:
             if isinstance(step, SelectPeople) and present > step.people:
@@ -209,10 +209,14 @@ class Recognizer:
                 predictions.append(Prediction(classes[best], float(row[best]), row, classes))
         return predictions
 
+    def _as_trained(self, clips: Clips) -> Clips:
+        """To a model that was trained without confidences, a joint is only seen or missing."""
+        return clips if self.file.has_scores else clips._replace(score=clips.score.sign())
+
     @torch.no_grad()
     def logits(self, clips: Clips) -> Tensor:
         """The logits ``[N, classes]`` of raw clips in the model's layout, on the CPU."""
-        logits = mean_logits(self._members, clips.to(self.device)).cpu()
+        logits = mean_logits(self._members, self._as_trained(clips.to(self.device))).cpu()
         if not logits.isfinite().all():
             raise InputError("the model's output is not finite: a clip's coordinates are absurdly large.")
         return logits

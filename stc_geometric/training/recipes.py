@@ -13,6 +13,7 @@ from stc_geometric.training.settings import Settings
 from stc_geometric.training.survey import classes_face_different_ways
 
 LARGE_DATASET = 5000  # training clips from which `fast` uses the full network
+MOST_PEOPLE = 4  # unless the user asks for more
 SMALLEST_EPOCH = 256  # `fast` repeats a smaller training set, so that its epochs have enough steps
 
 
@@ -98,8 +99,7 @@ class Recipe:
 
 def make_recipe(settings: Settings, train: SkeletonDataset) -> Recipe:
     """Resolves ``settings.recipe`` for a training set and applies the settings that override it."""
-    people = int(train.people.float().quantile(0.9, interpolation="higher"))
-    people = min(people, 4) if settings.dataset == "folder" else min(int(train.people.max()), 2)
+    people = _people(settings, train)
     if settings.recipe == "fast":
         recipe = _fast(settings, train, people)
     elif settings.model == "stcnet":
@@ -111,6 +111,15 @@ def make_recipe(settings: Settings, train: SkeletonDataset) -> Recipe:
         recipe, **{name: value for name in names if (value := getattr(settings, name)) is not None}
     )
     return recipe.lasting(settings.epochs or recipe.epochs)
+
+
+def _people(settings: Settings, train: SkeletonDataset) -> int:
+    """Enough for most clips of every class, so that a rare two-person class counts and a stray detection not."""
+    counts, labels = train.people, train.labels
+    if settings.dataset != "folder":
+        return min(int(counts.max()), 2)
+    usual = [counts[labels == k].float().quantile(0.75, interpolation="higher") for k in labels.unique()]
+    return min(int(max(usual)), MOST_PEOPLE)
 
 
 def _fast(settings: Settings, train: SkeletonDataset, people: int) -> Recipe:

@@ -34,7 +34,7 @@ class Settings:
         learning_rate: Overrides the recipe.
         width: Overrides the recipe: the channels of the first blocks.
         frames: Overrides the recipe: the length that clips are brought to.
-        people: The most people per clip. By default, enough for nine training clips in ten.
+        people: The most people per clip. By default, enough for three clips in four of every class, up to 4.
         mirror: Also train on mirror images. The fast recipe does so on the benchmarks only, since it would swap
             classes such as "left hand" and "right hand".
         align: Turn 3D clips to face one way (fast recipe). By default it does, unless a folder's classes

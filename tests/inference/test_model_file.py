@@ -28,6 +28,8 @@ def rewritten(run, path, change):
         (lambda header, _: header["members"][0]["preprocessing"].append({"name": "eval"}), "'eval'"),
         (lambda header, _: header["members"][0]["preprocessing"][0].update(people=10**9), "people"),
         (lambda header, _: header["members"][0]["preprocessing"][1].update(frames=10**9), "frames"),
+        (lambda header, _: header["members"][0]["preprocessing"][2].update(joint=99), "out of bounds"),
+        (lambda header, _: header["members"][0]["preprocessing"].append({"name": "AppendScore"}), "not fit"),
         (lambda header, _: header.update(members=[]), "no network"),
         (lambda _, tensors: tensors.pop("0.head.bias"), "head.bias"),
         (lambda _, tensors: tensors["0.head.bias"].fill_(torch.nan), "not finite"),
@@ -54,6 +56,12 @@ def test_loading_and_predicting_leave_the_random_numbers_alone(run):
 def test_a_clip_of_another_shape_gets_expected_and_received(run):
     with pytest.raises(InputError, match=r"20 joints and 3 coordinates, received \[1, 3, 9, 20\]"):
         Recognizer.load(run).predict(torch.ones(3, 9, 20))
+
+
+def test_a_model_without_confidences_takes_only_presence_from_them(run):
+    recognizer, x = Recognizer.load(run), torch.randn(1, 9, 20, 3)
+    scored = recognizer.predict(SkeletonData(x, torch.rand(1, 9, 20) + 0.01))
+    assert torch.equal(scored.probabilities, recognizer.predict(x).probabilities)
 
 
 def test_a_clip_in_another_layout_is_converted_by_name(run):

@@ -100,6 +100,15 @@ def test_augmentation_never_reads_a_value_on_the_host(clips, dataset, recipe):
     assert steps.apply(clips.padded(range(4)).to("meta")).x.is_meta  # such tensors have no values to read
 
 
+@pytest.mark.parametrize(("pairs", "people"), [((19, 20), 2), ((0, 1), 1)])
+def test_a_rare_two_person_class_gets_two_slots_and_stray_people_do_not(tmp_path, pairs, people):
+    for index in range(21):
+        folder = tmp_path / ("rare" if index > 18 else "common")
+        folder.mkdir(exist_ok=True)
+        np.save(folder / f"{index}.npy", torch.rand(1 + (index in pairs), 5, 17, 2).numpy())
+    assert make_recipe(settings("folder"), SkeletonFolder(tmp_path, skeleton="coco17")).people == people
+
+
 def test_radii_are_mean_distances_from_the_centre_of_gravity(clips):
     frames = torch.cat([clip.x[0] for clip in clips])
     expected = (frames - frames.mean(1, keepdim=True)).norm(dim=-1).mean(0)

@@ -1,0 +1,47 @@
+"""What a released version stored must open for ever. The files in tests/stored never change."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from stc_geometric import Recognizer
+
+STORED = Path(__file__).parent / "stored" / "run-v1"
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+    return json.loads(Path("expected.json").read_text())
+
+
+def probabilities(model):
+    return Recognizer.load(model).predict("data/fast/0.npy").probabilities.tolist()
+
+
+@pytest.mark.parametrize("model", ["run", "stgcn.safetensors"])
+def test_models_give_the_same_probabilities(stored, model):
+    assert probabilities(model) == pytest.approx(stored[model], abs=1e-5)
+
+
+def test_a_run_evaluates_and_joins_an_ensemble(stc, stored):
+    metrics = json.loads(Path("run/metrics.json").read_text())
+    assert stc("evaluate", "run", "--json").json == stc("ensemble", "run", "--json").json == metrics
+
+
+def test_a_checkpoint_resumes(stc, stored):
+    for name in ("model.safetensors", "metrics.json"):
+        (Path("run") / name).unlink()
+    assert "Resuming" in stc(*stored["command"].split(), "--resume").err
+    assert probabilities("run") == pytest.approx(stored["run"], abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["settings.json", "checkpoint.safetensors"])
+def test_newer_versions_are_refused(stc, stored, name):
+    path = Path("run") / name
+    path.write_bytes(re.sub(rb'(format_version\\?": ?)1', rb"\g<1>2", path.read_bytes()))
+    Path("run/metrics.json").unlink()
+    assert f"{name}: its format version is 2" in stc(*stored["command"].split(), "--resume").err
