@@ -1,7 +1,7 @@
 """From a long recording to labelled spans."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from itertools import islice
 from pathlib import Path
@@ -43,7 +43,7 @@ def timeline(
 ) -> list[Span]:
     """Splits a recording into spans that cover all its frames.
 
-    Every ``stride`` frames take the label of the window around them, and neighbours with one label merge. Where
+    Every ``stride`` frames take the label of the windows around them, and neighbours with one label merge. Where
     nobody is seen for ``stride`` frames or more, the span has no label and no window reaches across it. Only one
     batch of windows is in memory at a time.
 
@@ -74,26 +74,28 @@ def timeline(
         return SkeletonData(x=data.x[present, frames], score=score[present, frames])
 
     spans: list[Span] = []
-    steps = _steps(score.any(2).any(0), window, stride)
-    while batch := list(islice(steps, BATCH_SIZE)):
-        predictions = recognizer.predict_prepared([cut(frames) for _, _, frames in batch])
-        for (start, end, _), prediction in zip(batch, predictions, strict=True):
-            _extend(spans, Span(spans[-1].end if spans else 0, start, None, None))
-            _extend(spans, Span(start, end, prediction.label, prediction.probability))
+    for first, stop in _scenes(score.any(2).any(0), stride):
+        starts = range(first, stop, stride)
+        lefts = (max(min(start - (window - stride) // 2, stop - window), first) for start in starts)
+        windows = (cut(slice(left, min(left + window, stop))) for left in lefts)
+        probabilities = torch.empty(len(recognizer.classes), len(starts))
+        for step in range(0, len(starts), BATCH_SIZE):
+            batch = recognizer.predict_prepared(list(islice(windows, BATCH_SIZE)))
+            probabilities[:, step : step + BATCH_SIZE] = torch.stack([p.probabilities for p in batch], 1)
+        if window >= 3 * stride:  # the neighbouring windows cover the step too, so they have a say
+            probabilities = torch.nn.functional.avg_pool1d(probabilities, 3, 1, 1, count_include_pad=False)
+        _extend(spans, Span(spans[-1].end if spans else 0, first, None, None))
+        for start, probability, label in zip(starts, *probabilities.max(0), strict=True):
+            _extend(spans, Span(start, min(start + stride, stop), recognizer.file.classes[label], float(probability)))
     _extend(spans, Span(spans[-1].end if spans else 0, data.num_frames, None, None))
     return spans
 
 
-def _steps(seen: Tensor, window: int, stride: int) -> Iterator[tuple[int, int, slice]]:
-    """The start and end of each labelled step, and its window."""
+def _scenes(seen: Tensor, gap: int) -> list[tuple[int, int]]:
+    """The start and end of each run of frames that has no ``gap`` empty frames in a row."""
     frames = seen.nonzero().flatten()
-    if not len(frames):
-        return
-    for scene in torch.tensor_split(frames, (frames.diff() > stride).nonzero().flatten() + 1):
-        first, stop = int(scene[0]), int(scene[-1]) + 1
-        for start in range(first, stop, stride):
-            left = max(min(start - (window - stride) // 2, stop - window), first)
-            yield start, min(start + stride, stop), slice(left, min(left + window, stop))
+    scenes = torch.tensor_split(frames, (frames.diff() > gap).nonzero().flatten() + 1)
+    return [(int(scene[0]), int(scene[-1]) + 1) for scene in scenes if len(scene)]
 
 
 def _extend(spans: list[Span], new: Span) -> None:

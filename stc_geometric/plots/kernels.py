@@ -1,5 +1,6 @@
 """The taps of a dilated kernel, drawn on a skeleton."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -14,6 +15,8 @@ from stc_geometric.plots.figures import as_text, new_figure
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.transforms import DilatedAdjacency
 
+UPPER_PARTS = "head|neck|nose|eye|ear|mouth"
+LOWER_PARTS = "spine|torso|root|hip|knee|ankle|foot|toe|heel"
 TAPS = (("centripetal", "tab:blue", "s"), ("identity", "black", "o"), ("centrifugal", "tab:orange", "o"))
 
 
@@ -79,15 +82,14 @@ def plot_kernels(
 
 
 def _spread(skeleton: Skeleton) -> np.ndarray:
-    """Positions that keep hop distances, turned so that any feet are at the bottom."""
+    """Positions that keep hop distances. Joints' names suggest where to start, so that a body stands upright."""
     graph = nx.empty_graph(skeleton.num_joints)
     graph.add_edges_from(skeleton.edges)
-    start = nx.planar_layout(graph) if nx.is_planar(graph) else nx.circular_layout(graph)
+    hops = nx.shortest_path_length(graph, skeleton.center or 0)
+    start = np.random.default_rng(0).normal(0, 0.1, (skeleton.num_joints, 2))
+    for joint, name in enumerate(map(str.lower, skeleton.joints)):
+        side = ("left" in name) - ("right" in name)
+        height = bool(re.search(UPPER_PARTS, name)) - bool(re.search(LOWER_PARTS, name))
+        start[joint] += np.array([side, 2 * height]) * hops.get(joint, 1)
     spread = nx.kamada_kawai_layout if nx.is_connected(graph) else partial(nx.spring_layout, seed=0)
-    layout = spread(graph, pos=start)
-    points = np.array([complex(*layout[node]) for node in graph])
-    if feet := [
-        index for index, name in enumerate(skeleton.joints) if name.lower().endswith(("ankle", "foot"))
-    ]:
-        points *= -1j * np.exp(-1j * np.angle(points[feet].mean() - points.mean()))
-    return np.stack([points.real, points.imag], 1)
+    return np.array(list(spread(graph, pos=dict(enumerate(start))).values()))
