@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 import re
 import shlex
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,7 @@ def test_documented_commands_parse():
     assert len(lines) > 20
     for line in lines:
         name, *arguments = shlex.split(line, comments=True)
-        tyro.extras.get_parser(COMMANDS[name]).parse_args(arguments)
+        assert tyro.cli(wraps(COMMANDS[name])(lambda *_, **__: "parsed"), args=arguments) == "parsed"
 
 
 def test_docstring_examples(tmp_path, monkeypatch):
