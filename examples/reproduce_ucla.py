@@ -17,7 +17,7 @@ import tyro
 from stc_geometric import Recognizer
 from stc_geometric.datasets import Splits, load_splits
 from stc_geometric.models import STCNet
-from stc_geometric.training import Settings, ensemble, train
+from stc_geometric.training import Settings, train, train_ensemble
 
 Part = Literal["fast", "ensemble", "ablation", "curves", "paper", "validation"]
 
@@ -80,6 +80,7 @@ def main(
     out: Path,
     parts: tuple[Part, ...] = ("fast", "ensemble", "ablation", "curves", "paper"),
     seeds: tuple[int, ...] = (0, 1, 2),
+    members: Literal[2, 4, 6] = 6,
     epochs: int | None = None,
     width: int | None = None,
 ) -> None:
@@ -90,6 +91,7 @@ def main(
         out: The folder for all runs.
         parts: The experiments to run.
         seeds: The seeds to repeat them with.
+        members: The size of the largest ensemble.
         epochs: Overrides the recipes, for a quick try.
         width: Likewise.
     """
@@ -107,10 +109,8 @@ def main(
     if "fast" in parts:
         row("`fast`", runs("joint"))
     if "ensemble" in parts:
-        members = runs("joint") + runs("bone", stream="bone")
-        row("`fast`, bone", members[len(seeds) :])
-        ensemble(members, out / "ensemble", resume=True)
-        row(f"ensemble of those {len(members)}", [out / "ensemble"])
+        for name in train_ensemble(replace(base, out=out / "ensemble", seed=seeds[0]), members):
+            row(f"`fast`, {name}", [out / "ensemble" / name])
     if "ablation" in parts:
         for variant in "BEH":
             row(f"`fast`, variant {variant}", runs(variant, variant=variant))

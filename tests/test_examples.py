@@ -66,21 +66,8 @@ def test_reproduce_ucla(example, tmp_path, monkeypatch):
         write_ucla(
             tmp_path / "all_sqe" / f"a0{action}_s01_e00_v0{view}.json", person(9, 20, seed=seed), action
         )
-    options = [
-        "--seeds",
-        "0",
-        "--epochs",
-        "1",
-        "--width",
-        "4",
-        "--parts",
-        "fast",
-        "ensemble",
-        "ablation",
-        "curves",
-        "paper",
-        "validation",
-    ]
+    options = ["--seeds", "0", "--members", "2", "--epochs", "1", "--width", "4"]
+    options += ["--parts", "fast", "ensemble", "ablation", "curves", "paper", "validation"]
     out = example("reproduce_ucla.py", "--data", tmp_path, "--out", tmp_path / "runs", *options)
-    assert len(re.findall(r"\| \d+\.\d \| \d+\.\d \|", out)) == 10
+    assert len(re.findall(r"\| \d+\.\d \| \d+\.\d \|", out)) == 11
     assert "| trained | 100% |" in out
