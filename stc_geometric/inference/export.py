@@ -12,6 +12,7 @@ from stc_geometric.data import Clips
 from stc_geometric.errors import InputError, import_extra
 from stc_geometric.files import PathLike, atomic_path
 from stc_geometric.inference.model_file import ModelFile, mean_logits
+from stc_geometric.progress import logger
 
 
 class _Graph(nn.Module):
@@ -40,6 +41,7 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
     if Path(path).suffix.lower() != ".onnx":
         raise InputError(f"{path}: expected a file name that ends in .onnx.")
     import_extra("onnxscript", "onnx")
+    logger.info("Exporting. This takes about half a minute for each network.")
     keypoints = torch.ones(2, 3, 5, file.skeleton.num_joints, file.channels)
     inputs = {"keypoints": keypoints}
     if file.has_scores:

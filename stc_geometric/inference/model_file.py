@@ -102,6 +102,10 @@ class ModelFile:
                 "`stc train ... --resume` completes an interrupted one."
             )
         tensors, header = read_tensors(path, FORMAT_VERSION)
+        if "position" in header:
+            raise InputError(
+                f"{path}: it is a state to resume training from, not a model. Pass the run's folder or its {FILE_NAME}."
+            )
         try:
             skeleton = Skeleton.from_dict(header["skeleton"])
             classes = [str(name) for name in header["classes"]]

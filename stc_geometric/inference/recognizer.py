@@ -174,9 +174,14 @@ class Recognizer:
         layout = data.skeleton or assumed
         expected = [layout.num_joints, self.file.channels]
         if list(data.x.shape[2:]) != expected:
+            remedy = (
+                f"The model was trained on {expected[1]}D poses: give it those, or train one on clips like this."
+                if list(data.x.shape[2:3]) == expected[:1]
+                else "Check the order of the axes, or name the clip's layout with --skeleton."
+            )
             raise InputError(
                 f"expected [M, T, V, C] with {expected[0]} joints and {expected[1]} coordinates, "
-                f"received {list(data.x.shape)}."
+                f"received {list(data.x.shape)}. {remedy}"
             )
         x, score = Clips.of(
             as_float_tensor(data.x), None if data.score is None else as_float_tensor(data.score)

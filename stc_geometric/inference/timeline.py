@@ -86,7 +86,10 @@ def timeline(
             probabilities = torch.nn.functional.avg_pool1d(probabilities, 3, 1, 1, count_include_pad=False)
         _extend(spans, Span(spans[-1].end if spans else 0, first, None, None))
         for start, probability, label in zip(starts, *probabilities.max(0), strict=True):
-            _extend(spans, Span(start, min(start + stride, stop), recognizer.file.classes[label], float(probability)))
+            _extend(
+                spans,
+                Span(start, min(start + stride, stop), recognizer.file.classes[label], float(probability)),
+            )
     _extend(spans, Span(spans[-1].end if spans else 0, data.num_frames, None, None))
     return spans
 

@@ -158,7 +158,7 @@ def _describe(settings: Settings, recipe: Recipe, splits: Splits, parameters: in
     logger.info(
         f"Training on {len(train):,} {'synthetic ' * (settings.dataset == 'demo')}clips of {train.num_classes} "
         f"classes; {len(test):,} {'held-out' if splits.held_out else 'test'} clips. "
-        f"{parameters:,} parameters, {recipe.epochs} epochs of the {settings.recipe} recipe."
+        f"{parameters:,} parameters, the {settings.recipe} recipe for {recipe.epochs} epoch{'s' * (recipe.epochs > 1)}."
     )
     if crowded := sum(int((part.people > recipe.people).sum()) for part in _parts(splits).values()):
         logger.warning(

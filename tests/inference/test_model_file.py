@@ -58,6 +58,16 @@ def test_a_clip_of_another_shape_gets_expected_and_received(run):
         Recognizer.load(run).predict(torch.ones(3, 9, 20))
 
 
+def test_a_2d_clip_for_a_3d_model_gets_a_remedy(run):
+    with pytest.raises(InputError, match="trained on 3D poses"):
+        Recognizer.load(run).predict(torch.ones(9, 20, 2))
+
+
+def test_a_checkpoint_is_told_from_a_model(run):
+    with pytest.raises(InputError, match=r"checkpoint\.safetensors: .*resume.*model\.safetensors"):
+        Recognizer.load(run / "checkpoint.safetensors")
+
+
 def test_a_model_without_confidences_takes_only_presence_from_them(run):
     recognizer, x = Recognizer.load(run), torch.randn(1, 9, 20, 3)
     scored = recognizer.predict(SkeletonData(x, torch.rand(1, 9, 20) + 0.01))
