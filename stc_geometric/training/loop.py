@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from lightning_fabric import Fabric
 from torch import Tensor
+from torch.optim.swa_utils import update_bn
 
 from stc_geometric import ops
 from stc_geometric.data import Clips
@@ -105,7 +106,10 @@ class Loop:
         if fabric.device.type == "cuda":
             clips = Clips(*(part.pin_memory() for part in clips))
         labels = labels.to(fabric.device, non_blocking=True)
-        logits = self._network(self.augment.apply(clips.to(fabric.device)).x, present)
+        x = self.augment.apply(clips.to(fabric.device)).x
+        if step == 0:
+            start_statistics(self.model, x)
+        logits = self._network(x, present)
         loss = F.cross_entropy(logits, labels, reduction="sum", label_smoothing=self.recipe.label_smoothing)
         self._optimizer.zero_grad()
         fabric.backward(loss * (fabric.world_size / len(batch)))  # DDP averages, and shares may be unequal
@@ -166,6 +170,16 @@ class Loop:
             raise self._diverged("weights are", last_batch)
         save_checkpoint(self.run.checkpoint, self.model, self._optimizer, self._position)
         write_json(self.run.history, self._position.history)
+
+
+def start_statistics(model: SkeletonClassifier, x: Tensor) -> None:
+    """Starts the batch norms' running statistics at those of ``x``.
+
+    Their initial variance of 1 is far above that of motion. It takes some hundred steps to fade, and a shorter
+    run would be tested with it.
+    """
+    with torch.random.fork_rng([]):
+        update_bn([x], model)
 
 
 def expected_slots(clips: Clips, people: int) -> Tensor:

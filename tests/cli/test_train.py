@@ -40,6 +40,12 @@ def test_the_demo_learns_and_says_that_it_is_synthetic(stc, tmp_path):
     assert stc("demo", "--out", tmp_path, "--resume").out == result.out
 
 
+def test_a_short_run_is_tested_with_its_own_statistics(stc, tmp_path):
+    options = ("--epochs", 2, "--width", 16, "--frames", 16, "--json")
+    metrics = stc("train", "demo", "--data", tmp_path / "data", "--out", tmp_path / "run", *options).json
+    assert metrics["top1"] > 0.6  # half of that if the batch norms keep part of their initial variance
+
+
 def test_help_does_not_load_torch():
     code = "import sys\nfrom stc_geometric.cli import main\ntry: main(['train', '--help'])\n"
     code += "finally: assert 'torch' not in sys.modules"
