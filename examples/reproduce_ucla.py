@@ -5,6 +5,7 @@ python examples/reproduce_ucla.py --data data/ucla --out runs/ucla --parts fast 
 Finished runs are skipped and an interrupted one continues, so it can be started again at any time.
 """
 
+import copy
 import json
 import statistics
 from dataclasses import replace
@@ -44,15 +45,14 @@ def validation_splits(splits: Splits) -> Splits:
     return Splits(*(clips[[i for i, found in enumerate(views) if found == view]] for view in "12"))
 
 
-def curve_statistics(run: Path, splits: Splits) -> None:
-    """Compares block 3's curves with those of the same network, but with its agent drawn anew, or all untrained."""
+@torch.no_grad()
+def curve_statistics(run: Path, seed: int, splits: Splits) -> None:
+    """Compares block 3's curves with those of the same network with its initial agents, or all initial weights."""
     trained, preprocessing = Recognizer.load(run).file.members[0]
     x, labels = preprocessing.apply(splits.test.padded(range(len(splits.test)))).x, splits.test.labels
-    torch.manual_seed(0)
-    untrained, new_agent = (STCNet(trained.skeleton, **trained.config) for _ in range(2))
-    new_agent.load_state_dict(
-        {k: v for k, v in trained.state_dict().items() if ".agent" not in k}, strict=False
-    )
+    torch.manual_seed(seed)
+    untrained, reset = STCNet(trained.skeleton, **trained.config).eval(), copy.deepcopy(trained)
+    reset.load_state_dict({k: v for k, v in untrained.state_dict().items() if ".agent" in k}, strict=False)
     reference = trained.curves(x)[3][:, 1:]
 
     def spread(visits: torch.Tensor, groups: torch.Tensor) -> float:
@@ -61,18 +61,14 @@ def curve_statistics(run: Path, splits: Splits) -> None:
             float((visits[groups == k].mean(0) - visits.mean(0)).abs().sum() / 2) for k in groups.unique()
         )
 
-    print("\n| Model | Same joint as trained | Class difference | With shuffled labels |\n|---|---|---|---|")
-    for name, model in {
-        "trained": trained,
-        "trained, with a new agent": new_agent,
-        "untrained": untrained,
-    }.items():
+    print("\n| Model | Top-1 | Same joint as trained | Class difference | With shuffled labels |")
+    print("|---|---|---|---|---|")
+    for name, model in {"trained": trained, "with its initial agents": reset, "untrained": untrained}.items():
         curves = model.curves(x)[3][:, 1:]
         visits = torch.nn.functional.one_hot(curves.flatten(1), trained.skeleton.num_joints).float().mean(1)
         chance = statistics.mean(spread(visits, labels[torch.randperm(len(labels))]) for _ in range(20))
-        print(
-            f"| {name} | {(curves == reference).float().mean():.0%} | {spread(visits, labels):.2f} | {chance:.2f} |"
-        )
+        top1, same = (model(x).argmax(1) == labels).float().mean(), (curves == reference).float().mean()
+        print(f"| {name} | {100 * top1:.1f} | {same:.0%} | {spread(visits, labels):.2f} | {chance:.2f} |")
 
 
 def main(
@@ -119,7 +115,7 @@ def main(
     if "paper" in parts:
         row("`paper`", runs("paper", seeds[:1], recipe="paper"))
     if "curves" in parts:
-        curve_statistics(runs("joint", seeds[:1])[0], splits)
+        curve_statistics(runs("joint", seeds[:1])[0], seeds[0], splits)
 
 
 if __name__ == "__main__":

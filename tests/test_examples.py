@@ -70,4 +70,4 @@ def test_reproduce_ucla(example, tmp_path, monkeypatch):
     options += ["--parts", "fast", "ensemble", "ablation", "curves", "paper", "validation"]
     out = example("reproduce_ucla.py", "--data", tmp_path, "--out", tmp_path / "runs", *options)
     assert len(re.findall(r"\| \d+\.\d \| \d+\.\d \|", out)) == 11
-    assert "| trained | 100% |" in out
+    assert re.search(r"\| trained \| [\d.]+ \| 100% \|", out)
