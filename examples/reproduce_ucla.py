@@ -7,6 +7,7 @@ Finished runs are skipped and an interrupted one continues, so it can be started
 
 import copy
 import json
+import shutil
 import statistics
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,8 @@ from stc_geometric.datasets import Splits, load_splits
 from stc_geometric.models import STCNet
 from stc_geometric.training import Settings, train, train_ensemble
 
-Part = Literal["fast", "ensemble", "ablation", "curves", "paper", "validation"]
+Part = Literal["fast", "ensemble", "ablation", "curves", "paper", "validation", "readings"]
+READINGS = ("k2", "k8", "straight", "exact-hops", "frozen-adjacency")
 
 
 def row(name: str, folders: list[Path]) -> None:
@@ -64,7 +66,7 @@ def curve_statistics(run: Path, seed: int, splits: Splits) -> None:
     print("\n| Model | Top-1 | Same joint as trained | Class difference | With shuffled labels |")
     print("|---|---|---|---|---|")
     for name, model in {"trained": trained, "with its initial agents": reset, "untrained": untrained}.items():
-        curves = model.curves(x)[3][:, 1:]
+        curves = reference if model is trained else model.curves(x)[3][:, 1:]
         visits = torch.nn.functional.one_hot(curves.flatten(1), trained.skeleton.num_joints).float().mean(1)
         chance = statistics.mean(spread(visits, labels[torch.randperm(len(labels))]) for _ in range(20))
         top1, same = (model(x).argmax(1) == labels).float().mean(), (curves == reference).float().mean()
@@ -100,11 +102,17 @@ def main(
         return [out / f"{name}-seed{seed}" for seed in repeat]
 
     print("| Run | Top-1 | Without duplicates | Minutes |\n|---|---|---|---|")
-    if "validation" in parts:
-        row("`fast`, view 1 to view 2", runs("validation", clips=validation_splits(splits)))
+    if "validation" in parts or "readings" in parts:
+        views = validation_splits(splits)
+        row("`fast`, view 1 to view 2", runs("validation", clips=views))
+        for variant in READINGS if "readings" in parts else ():
+            row(f"the same, `{variant}`", runs(f"validation-{variant}", clips=views, variant=variant))
     if "fast" in parts:
         row("`fast`", runs("joint"))
     if "ensemble" in parts:
+        first = out / "ensemble" / "joint-sigma0"
+        if seeds[0] == 0 and not first.exists():  # it has the settings of `fast` with seed 0
+            shutil.copytree(runs("joint", (0,))[0], first)
         for name in train_ensemble(replace(base, out=out / "ensemble", seed=seeds[0]), members):
             row(f"`fast`, {name}", [out / "ensemble" / name])
     if "ablation" in parts:

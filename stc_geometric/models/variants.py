@@ -33,6 +33,8 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         # Other readings of the paper
         "exact-hops": {"exact_hops": True},
         "frozen-adjacency": {"learn_adjacency": False},
+        "k2": {"k": 2},
+        "k8": {"k": 8},
     },
     "stgcn": {
         "released": {},
