@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from stc_geometric.errors import InputError
+from stc_geometric.facts import Facts
 from stc_geometric.skeleton import Skeleton
 
 
@@ -80,6 +81,15 @@ class SkeletonData(Data):
     @skeleton.setter
     def skeleton(self, value: Skeleton | None) -> None:
         self._store.skeleton = value
+
+    @property
+    def facts(self) -> Facts:
+        """What is known about the clip: its frame rate, picture, units and source."""
+        return self._store.get("facts") or Facts()
+
+    @facts.setter
+    def facts(self, value: Facts) -> None:
+        self._store.facts = value
 
     @property
     def num_people(self) -> int:

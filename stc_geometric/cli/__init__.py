@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import tyro
 
-from stc_geometric.cli import clips, runs
+from stc_geometric.cli import clips, importing, plots, runs, timelines
 from stc_geometric.errors import InputError, Interrupted, MissingExtraError
 
 DESCRIPTION = "Recognise actions from skeleton sequences. `stc COMMAND --help` lists a command's options."
@@ -19,14 +19,14 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "cross-validate": runs.cross_validate,
     "evaluate": runs.evaluate,
     "ensemble": runs.ensemble,
-    "import": runs.import_,
+    "import": importing.import_,
     "export": runs.export,
     "size": runs.size,
     "predict": clips.predict,
-    "timeline": clips.timeline,
+    "timeline": timelines.timeline,
     "inspect": clips.inspect,
-    "plot": clips.plot,
-    "plot-kernels": clips.plot_kernels,
+    "plot": plots.plot,
+    "plot-kernels": plots.plot_kernels,
 }
 
 

@@ -2,7 +2,8 @@
 
 from stc_geometric.inference.export import export_onnx
 from stc_geometric.inference.files import FileResult, predict_files
-from stc_geometric.inference.model_file import Member, ModelFile
+from stc_geometric.inference.members import Member
+from stc_geometric.inference.model_file import ModelFile
 from stc_geometric.inference.recognizer import Prediction, Recognizer
 from stc_geometric.inference.stream import Stream
 from stc_geometric.inference.timeline import Span, timeline, write_timeline

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError, import_extra
 from stc_geometric.files import PathLike, atomic_path
-from stc_geometric.inference.model_file import ModelFile, mean_logits
+from stc_geometric.inference.members import mean_logits
+from stc_geometric.inference.model_file import ModelFile
 from stc_geometric.progress import logger
 
 

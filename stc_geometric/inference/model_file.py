@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError, MissingDataError
+from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
-from stc_geometric.inference.tensor_file import read_tensors, with_prefix, write_tensors
+from stc_geometric.inference.members import Member
 from stc_geometric.models import MODELS
+from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
+from stc_geometric.storage.tensor_file import read_tensors, with_prefix, write_tensors
 from stc_geometric.transforms import Pipeline
 
 FILE_NAME = "model.safetensors"
@@ -26,16 +29,9 @@ LIMITS = {"width": 512, "kernel_size": 15, "sigma": 100, "k": 1000, "in_channels
 MAX_JOINTS = 1000
 
 
-class Member(NamedTuple):
-    """A network, and the preprocessing that turns raw clips into its input."""
-
-    model: Any
-    preprocessing: Pipeline
-
-    @property
-    def name(self) -> str:
-        """The network's key in ``MODELS``."""
-        return next(name for name, kind in MODELS.items() if type(self.model) is kind)
+def model_name(model: Any) -> str:
+    """The network's key in ``MODELS``."""
+    return next(name for name, kind in MODELS.items() if type(model) is kind)
 
 
 def build_model(name: str, skeleton: Skeleton, config: dict[str, Any]) -> Any:
@@ -45,11 +41,6 @@ def build_model(name: str, skeleton: Skeleton, config: dict[str, Any]) -> Any:
         if value > limit:
             raise InputError(f"{key} is {value:,}, above the limit of {limit:,}.")
     return MODELS[name](skeleton, **config)
-
-
-def mean_logits(members: Sequence[Member], clips: Clips) -> Tensor:
-    """The members' logits for raw clips, averaged with equal weights."""
-    return torch.stack([model(preprocessing.apply(clips).x) for model, preprocessing in members]).mean(0)
 
 
 @dataclass(frozen=True)
@@ -63,6 +54,8 @@ class ModelFile:
         channels: The number of coordinates per joint in a raw clip.
         has_scores: Whether the training clips came with confidences.
         clip_frames: The median length of the training clips: the default window of timelines and streams.
+        reading: How the training files were read.
+        facts: What the training clips have in common, with their median frame rate.
     """
 
     members: Sequence[Member]
@@ -71,6 +64,8 @@ class ModelFile:
     channels: int
     has_scores: bool
     clip_frames: int
+    reading: Reading = field(default_factory=Reading)
+    facts: Facts = field(default_factory=Facts)
 
     def save(self, path: PathLike) -> None:
         """Writes the file atomically."""
@@ -81,7 +76,11 @@ class ModelFile:
             "has_scores": self.has_scores,
             "clip_frames": self.clip_frames,
             "members": [
-                {"model": m.name, "config": m.model.config, "preprocessing": m.preprocessing.to_list()}
+                {
+                    "model": model_name(m.model),
+                    "config": m.model.config,
+                    "preprocessing": m.preprocessing.to_list(),
+                }
                 for m in self.members
             ],
         }
@@ -127,9 +126,9 @@ class ModelFile:
     def joined(self, others: Sequence[ModelFile]) -> ModelFile:
         """An ensemble of this file's members and those of ``others``."""
         for other in others:
-            for field in ("classes", "skeleton", "channels"):
-                if getattr(other, field) != getattr(self, field):
-                    raise InputError(f"models that differ in their {field} cannot be joined.")
+            for name in ("classes", "skeleton", "channels"):
+                if getattr(other, name) != getattr(self, name):
+                    raise InputError(f"models that differ in their {name} cannot be joined.")
         return replace(self, members=[member for file in (self, *others) for member in file.members])
 
 

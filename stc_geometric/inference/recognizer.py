@@ -17,7 +17,8 @@ from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
 from stc_geometric.inference.devices import resolve_device
-from stc_geometric.inference.model_file import Member, ModelFile, mean_logits
+from stc_geometric.inference.members import Member, mean_logits
+from stc_geometric.inference.model_file import ModelFile
 from stc_geometric.io import convert, read
 from stc_geometric.io.arrays import MAX_SCORE
 from stc_geometric.io.ntu import select_actors

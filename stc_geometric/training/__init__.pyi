@@ -2,7 +2,7 @@ from .ensembles import ensemble as ensemble
 from .evaluation import evaluate as evaluate
 from .importing import import_checkpoint as import_checkpoint
 from .recipes import Recipe as Recipe
-from .recipes import make_recipe as make_recipe
+from .resolving import make_recipe as make_recipe
 from .scores import Scores as Scores
 from .series import cross_validate as cross_validate
 from .series import train_ensemble as train_ensemble

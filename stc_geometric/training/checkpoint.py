@@ -9,7 +9,7 @@ from torch.nn import Module
 from torch.optim import Optimizer
 
 from stc_geometric.errors import InputError
-from stc_geometric.inference.tensor_file import read_tensors, with_prefix, write_tensors
+from stc_geometric.storage.tensor_file import read_tensors, with_prefix, write_tensors
 
 FORMAT_VERSION = 1
 

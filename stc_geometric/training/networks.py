@@ -7,7 +7,7 @@ import torch
 from stc_geometric.datasets import SkeletonDataset
 from stc_geometric.errors import InputError
 from stc_geometric.inference import ModelFile
-from stc_geometric.inference.model_file import build_model
+from stc_geometric.inference.model_file import build_model, model_name
 from stc_geometric.models import VARIANTS, SkeletonClassifier
 from stc_geometric.progress import logger
 from stc_geometric.training.recipes import Recipe
@@ -37,7 +37,7 @@ def make_network(settings: Settings, recipe: Recipe, train: SkeletonDataset) -> 
             config["sigma"] = settings.sigma
     else:
         _check_source(settings, source)
-        name, config = source.members[0].name, dict(source.members[0].model.config)
+        name, config = model_name(source.members[0].model), dict(source.members[0].model.config)
         config.pop("peer", None)  # a fine-tuned model skips absent people like any other
     if name == "stcnet":
         config["knn"] = settings.knn
@@ -59,7 +59,7 @@ def _check_source(settings: Settings, source: ModelFile) -> None:
         raise InputError(f"{settings.init}: it is an ensemble. Pass one of its members to --init.")
     config = source.members[0].model.config
     conflicts = {
-        "--model": settings.model not in ("stcnet", source.members[0].name),
+        "--model": settings.model not in ("stcnet", model_name(source.members[0].model)),
         "--sigma": settings.sigma not in (0, config.get("sigma")),
         "--width": settings.width not in (None, config["width"]),
         "--variant": settings.variant is not None,

@@ -7,15 +7,6 @@ from typing import Literal
 import torch
 from torch.nn import Module
 
-from stc_geometric.datasets import SkeletonDataset
-from stc_geometric.progress import logger
-from stc_geometric.training.settings import Settings
-from stc_geometric.training.survey import classes_face_different_ways
-
-LARGE_DATASET = 5000  # training clips from which `fast` uses the full network
-MOST_PEOPLE = 4  # unless the user asks for more
-SMALLEST_EPOCH = 256  # `fast` repeats a smaller training set, so that its epochs have enough steps
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -95,85 +86,3 @@ class Recipe:
             warmup_epochs=self.warmup_epochs * epochs / self.epochs,
             milestones=tuple(milestone * epochs / self.epochs for milestone in self.milestones),
         )
-
-
-def make_recipe(settings: Settings, train: SkeletonDataset) -> Recipe:
-    """Resolves ``settings.recipe`` for a training set and applies the settings that override it."""
-    people = _people(settings, train)
-    if settings.recipe == "fast":
-        recipe = _fast(settings, train, people)
-    elif settings.model == "stcnet":
-        recipe = _stcnet_paper(settings, people)
-    else:
-        recipe = _stgcn_paper(settings, train, people)
-    names = ("batch_size", "learning_rate", "width", "frames", "people", "mirror")
-    recipe = replace(
-        recipe, **{name: value for name in names if (value := getattr(settings, name)) is not None}
-    )
-    return recipe.lasting(settings.epochs or recipe.epochs)
-
-
-def _people(settings: Settings, train: SkeletonDataset) -> int:
-    """Enough for most clips of every class, so that a rare two-person class counts and a stray detection not."""
-    counts, labels = train.people, train.labels
-    if settings.dataset != "folder":
-        return min(int(counts.max()), 2)
-    usual = [counts[labels == k].float().quantile(0.75, interpolation="higher") for k in labels.unique()]
-    return min(int(max(usual)), MOST_PEOPLE)
-
-
-def _fast(settings: Settings, train: SkeletonDataset, people: int) -> Recipe:
-    recipe = Recipe(
-        "fast",
-        frames=32,
-        people=people,
-        epochs=100,
-        batch_size=16,
-        optimizer="adamw",
-        learning_rate=5e-3,
-        weight_decay=0.05,
-        warmup_epochs=10,
-        repeats=max(round(SMALLEST_EPOCH / len(train)), 1),
-        balance=True,
-        label_smoothing=0.1,
-        width=32,
-        mirror=settings.dataset != "folder",  # no benchmark has classes that differ by side
-        align=_aligns(settings, train),
-    )
-    if len(train) >= LARGE_DATASET:
-        return replace(recipe, frames=48, batch_size=64, width=64).lasting(40)
-    return recipe
-
-
-def _aligns(settings: Settings, train: SkeletonDataset) -> bool:
-    if train.channels != 3 or not train.skeleton.mirror:
-        return False
-    if settings.align is not None:
-        return settings.align
-    if settings.dataset == "folder" and classes_face_different_ways(train):
-        logger.info(
-            "Some classes differ by the way people face, so clips keep their direction. --align turns them."
-        )
-        return False
-    return True
-
-
-def _stcnet_paper(settings: Settings, people: int) -> Recipe:
-    recipe = Recipe("sgn", 64, people, 90, 64, "sgd", 0.1, 4e-4, warmup_epochs=5, final_learning_rate=1e-4)
-    if settings.dataset == "ucla":
-        return replace(recipe, preprocessing="ucla", frames=52, batch_size=16, repeats=5)
-    if settings.dataset == "kinetics":
-        return replace(recipe, preprocessing="kinetics", frames=300)
-    return recipe if settings.dataset.startswith("ntu") else replace(recipe, batch_size=16)
-
-
-def _stgcn_paper(settings: Settings, train: SkeletonDataset, people: int) -> Recipe:
-    if settings.dataset == "kinetics":
-        recipe = Recipe("kinetics", 300, people, 50, 256, "sgd", 0.1, 1e-4, milestones=(20, 30, 40))
-    else:
-        recipe = Recipe("stgcn", 300, people, 80, 64, "sgd", 0.1, 1e-4, milestones=(10, 50), dropout=0.5)
-        if not settings.dataset.startswith("ntu"):
-            recipe = replace(recipe, frames=min(int(train.frames.max()), 300), batch_size=16)
-    if settings.recipe == "released":
-        return recipe
-    return replace(recipe, learning_rate=0.01, milestones=tuple(range(10, recipe.epochs, 10)))

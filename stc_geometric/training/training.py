@@ -20,7 +20,8 @@ from stc_geometric.training.launching import launch
 from stc_geometric.training.loop import Loop
 from stc_geometric.training.networks import make_network
 from stc_geometric.training.preprocessing import make_pipelines
-from stc_geometric.training.recipes import Recipe, make_recipe
+from stc_geometric.training.recipes import Recipe
+from stc_geometric.training.resolving import make_recipe
 from stc_geometric.training.run import Run
 from stc_geometric.training.scores import Metrics, Scores
 from stc_geometric.training.settings import Settings

@@ -1,0 +1,1 @@
+"""What is not about skeletons: stored files, archives, downloads, locks and cache keys."""
