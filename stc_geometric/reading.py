@@ -15,12 +15,30 @@ class Reading:
         image_size: The pictures' width and height in pixels, for files that do not say.
         up: The vertical axis of 3D files that do not say.
         estimator: What to find in videos and images: body, hands or both.
+        time_column: A table's column of frame numbers or times: its name, its number from 0, or none.
+        time_unit: What that column counts.
+        person_column: The column that tells people apart, or none.
+        clip_column: The column that tells clips apart, or none. Join several with +, as in subject+trial.
+        label_column: The column of class names, or none. For stacked arrays, the array or file that holds them.
+        joint_columns: The columns that hold joints, where no header says: FIRST:END, counted from 0, without END.
+        joint_values: The order of each joint's values, where no header says, as in y,x,score. A _ skips a value.
+        axes: An array's axes, as in NTVC: N clips, M people, T frames, V joints, C values. Without C, V holds both.
+        rows: Whether a table's rows are frames that follow each other, or stills that are each a clip.
     """
 
     fps: float | None = None
     image_size: tuple[int, int] | None = None
     up: Literal["x", "y", "z"] | None = None
     estimator: str | None = None
+    time_column: str | None = None
+    time_unit: Literal["frames", "s", "ms", "us", "ns"] | None = None
+    person_column: str | None = None
+    clip_column: str | None = None
+    label_column: str | None = None
+    joint_columns: str | None = None
+    joint_values: str | None = None
+    axes: str | None = None
+    rows: Literal["frames", "stills"] | None = None
 
     def over(self, other: Reading) -> Reading:
         """These choices, and those of ``other`` where none is made here."""

@@ -2,6 +2,16 @@
 
 from stc_geometric.io.conversion import convert
 from stc_geometric.io.discovery import clip_files, find_clips
-from stc_geometric.io.reader import inspect, read
+from stc_geometric.io.reader import actors, inspect, read, read_bytes, read_clips, settle
 
-__all__ = ["clip_files", "convert", "find_clips", "inspect", "read"]
+__all__ = [
+    "actors",
+    "clip_files",
+    "convert",
+    "find_clips",
+    "inspect",
+    "read",
+    "read_bytes",
+    "read_clips",
+    "settle",
+]

@@ -115,3 +115,11 @@ def _read_movenet(array: np.ndarray) -> Recording:
     return assemble(
         "movenet", poses[..., [1, 0]], poses[..., 2], Skeleton.named("coco17"), frames, listed=listed
     )
+
+
+def split_score(array: np.ndarray, skeleton: Skeleton | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Coordinates and scores of bare keypoints ``[..., C]``. A fourth channel is the score, and a third may be."""
+    channels = array.shape[-1]
+    if channels == 4 or (channels == 3 and _third_is_score(array, skeleton.name if skeleton else None)):
+        return array[..., :-1], array[..., -1]
+    return array, None

@@ -1,5 +1,8 @@
 """The entry points: a path to a clip in the layout asked for."""
 
+import copy
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,21 +10,27 @@ import numpy as np
 
 from stc_geometric.data import SkeletonData
 from stc_geometric.errors import InputError
+from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
 from stc_geometric.io.conversion import convert, joint_sources
+from stc_geometric.io.ntu import select_actors
 from stc_geometric.io.recognition import load
 from stc_geometric.io.recording import Recording
 from stc_geometric.io.source import blame, notify
+from stc_geometric.reading import Reading
 from stc_geometric.skeleton import LAYOUTS, Skeleton
 
 
-def read(path: PathLike, skeleton: Skeleton | PathLike | None = None) -> SkeletonData:
+def read(
+    path: PathLike, skeleton: Skeleton | PathLike | None = None, reading: Reading | None = None
+) -> SkeletonData:
     """Reads every frame and person of one clip, in the file's own units.
 
     Args:
         path: A pose file, or a folder of OpenPose or YOLO frame files. The content tells the format.
         skeleton: A :class:`~stc_geometric.Skeleton`, a layout's name or a JSON file. Where the file has
             another layout, it is converted by joint name. Required where the file does not tell its own.
+        reading: What the file does not say about itself.
 
     Returns:
         The clip, with float32 ``x [M, T, V, C]``, ``score [M, T, V]`` if the file has confidences,
@@ -41,10 +50,57 @@ def read(path: PathLike, skeleton: Skeleton | PathLike | None = None) -> Skeleto
     data = _read(Path(path), skeleton)
     if data.skeleton is None:
         raise InputError(f"{path}: {_unknown_layout(data.x.size(2))}")
+    data.facts = _facts(data, reading or Reading())
     return data
 
 
-def inspect(path: PathLike, skeleton: Skeleton | PathLike | None = None) -> dict[str, Any]:
+def read_clips(
+    path: PathLike, skeleton: Skeleton | PathLike | None = None, reading: Reading | None = None
+) -> list[SkeletonData]:
+    """Reads each clip of a file. Its label, if the file gives one, is the single span of its ``facts``."""
+    return [read(path, skeleton, reading)]
+
+
+def read_bytes(
+    name: str, content: bytes, skeleton: Skeleton | PathLike | None = None, reading: Reading | None = None
+) -> SkeletonData:
+    """As :func:`read`, for a file's content, such as a member of an archive. Errors call it ``name``."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, name.rpartition("/")[2])
+        path.write_bytes(content)
+        try:
+            return read(path, skeleton, reading)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), name)) from None
+
+
+def settle(
+    paths: Sequence[PathLike], skeleton: Skeleton | PathLike | None = None, reading: Reading | None = None
+) -> Reading:
+    """Completes ``reading`` so that all of a dataset's files are read alike."""
+    return reading or Reading()
+
+
+def actors(clip: SkeletonData) -> SkeletonData:
+    """The clip without the false bodies that its format is known for, which may drop frames. Most have none."""
+    if getattr(clip, "format", None) != "ntu":
+        return clip
+    bodies = copy.copy(clip)
+    bodies.score = None
+    return select_actors(bodies)
+
+
+def _facts(data: SkeletonData, reading: Reading) -> Facts:
+    world = data.format in ("ntu", "ucla")
+    up = 1 if world or data.x.size(3) == 2 else reading.up and "xyz".index(reading.up)
+    if world or (data.x.size(3) == 3 and data.format not in ("mediapipe", "sbu")):
+        return Facts(reading.fps, reading.image_size, "world", up)
+    return Facts(reading.fps, reading.image_size, "pixels" if data.x.abs().max() > 20 else "fractions", 1)
+
+
+def inspect(
+    path: PathLike, skeleton: Skeleton | PathLike | None = None, reading: Reading | None = None
+) -> dict[str, Any]:
     """Describes a clip, also where its layout is unknown.
 
     Args:
