@@ -4,7 +4,7 @@ from stc_geometric.ops.convolutions import graph_conv, linear, pointwise, tempor
 from stc_geometric.ops.curves import attend, nearest_joints, trace_curves
 from stc_geometric.ops.edges import can_sum_edges, sum_edges
 from stc_geometric.ops.plain import finish, join, mix_joints, pool_curves
-from stc_geometric.ops.switch import kernels, prefer_kernels, uses_kernels
+from stc_geometric.ops.switch import kernels, kernels_for, prefer_kernels, uses_kernels
 
 __all__ = [
     "attend",
@@ -13,6 +13,7 @@ __all__ = [
     "graph_conv",
     "join",
     "kernels",
+    "kernels_for",
     "linear",
     "mix_joints",
     "nearest_joints",

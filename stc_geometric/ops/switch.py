@@ -1,8 +1,9 @@
 """Chooses between the plain operators and the CPU kernels."""
 
 import importlib
+import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from types import ModuleType
@@ -13,9 +14,8 @@ from torch.nn import Parameter
 
 from stc_geometric.errors import InputError
 
-# Without a choice, inputs with fewer numbers than this are not worth loading the kernels for.
-TRAINING_SIZE = 2**16
-INFERENCE_SIZE = 2**20
+WORTHWHILE = 4 * 10**8  # multiply-adds in one layer, over a whole job, that repay loading the kernels
+REPEATS = {True: 128, False: 4}  # how often a call outside any job is taken to recur, by whether it trains
 
 _choice: ContextVar[bool | None] = ContextVar("kernels", default=None)
 
@@ -45,11 +45,26 @@ def kernels(enabled: bool | None = True) -> Iterator[None]:
         _choice.reset(token)
 
 
-@contextmanager
-def prefer_kernels() -> Iterator[None]:
-    """Turns the kernels on for inputs of any size, unless the caller has turned them off."""
-    with kernels(_choice.get() is not False):
-        yield
+def kernels_for(frames: float, joints: int, width: int = 64) -> AbstractContextManager[None]:
+    """Turns the kernels on for a job that repays loading them, and off for another. An earlier choice stands.
+
+    Args:
+        frames: How many frames pass through the network in all: clips x people x frames x epochs.
+        joints: The joints in each frame.
+        width: The channels of the network's first layers.
+    """
+    choice = _choice.get()
+    return kernels(_repays(frames, joints, width) if choice is None else choice)
+
+
+def prefer_kernels() -> AbstractContextManager[None]:
+    """:func:`kernels_for` a job without end, such as serving a model."""
+    return kernels_for(math.inf, 1)
+
+
+def _repays(frames: float, joints: int, width: int) -> bool:
+    """A layer mixes each joint's channels, and each channel's joints."""
+    return frames * joints * width * (width + joints) >= WORTHWHILE
 
 
 def is_eager(x: Tensor) -> bool:
@@ -71,8 +86,8 @@ def uses_kernels(x: Tensor, channels: int = 0) -> bool:
         return False
     if (choice := _choice.get()) is not None:
         return choice
-    size = x.numel() // x.size(3) * max(x.size(3), channels)
-    return size >= (TRAINING_SIZE if torch.is_grad_enabled() else INFERENCE_SIZE)
+    people, frames, joints, width = x.shape
+    return _repays(people * frames * REPEATS[torch.is_grad_enabled()], joints, max(width, channels))
 
 
 @cache
