@@ -17,7 +17,7 @@ import torch
 import tyro
 
 from stc_geometric.datasets import NTURGBD, KineticsSkeleton
-from stc_geometric.datasets.storage import StoreWriter
+from stc_geometric.datasets.store import StoreWriter
 from stc_geometric.training import Settings, train
 from tests.io.writers import person, write_json, write_kinetics, write_ntu
 
@@ -97,10 +97,9 @@ def write_kinetics_store(root, clips, frames):
             writer.add(
                 f"{i:011}",
                 "train" if i % 13 else "test",
-                f"{i:032}",
                 i % 400,
-                x[:people],
-                score[:people],
+                f"{i:032}",
+                (x[:people], score[:people]),
                 b"",
             )
         fields = {"signature": "", "transformed": "", "notes": {}, "channels": 2, "has_scores": True}

@@ -13,20 +13,22 @@ from typing import Any, Self
 
 import numpy as np
 import orjson
-import platformdirs
 import torch
 from torch import Tensor
 from torch_geometric.data import InMemoryDataset
 
 from stc_geometric.data import Clips, SkeletonData
-from stc_geometric.datasets.locking import locked, writable
 from stc_geometric.datasets.processing import Catalog, Processor
-from stc_geometric.datasets.signature import callables_signature, files_signature
-from stc_geometric.datasets.storage import SUFFIX, DamagedStoreError, Store
+from stc_geometric.datasets.store import SUFFIX, Store
+from stc_geometric.datasets.table import Splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.files import PathLike
 from stc_geometric.progress import logger
 from stc_geometric.skeleton import Skeleton
+from stc_geometric.storage.downloads import user_cache
+from stc_geometric.storage.keys import callables_signature, files_signature
+from stc_geometric.storage.locks import locked, writable
+from stc_geometric.storage.record_file import DamagedFileError
 
 Transform = Callable[[SkeletonData], SkeletonData]
 Filter = Callable[[SkeletonData], bool]
@@ -40,6 +42,9 @@ class SkeletonDataset(InMemoryDataset):
     An item is a :class:`~stc_geometric.SkeletonData` with ``x``, ``y``, ``sample_id``, ``skeleton``,
     ``edge_index`` and, if every clip has confidences, ``score``. All properties describe the subset at hand.
 
+    A subclass defines :meth:`find_files` and :meth:`list_clips`, and may override the other hooks.
+    They can use ``path`` (the resolved ``root``) and ``home`` (its folder).
+
     Args:
         root: The folder, or file, that holds the raw data.
         split: ``"train"``, ``"test"``, or None for all clips.
@@ -50,8 +55,10 @@ class SkeletonDataset(InMemoryDataset):
         log: Whether to show progress.
     """
 
-    _processed_folder = "processed"
-    _outlives_raw_files = True
+    name = "clips"  #: Starts the name of the processed file.
+    split_names: tuple[str, ...] = ("train", "test")  #: What ``split`` may be, besides None.
+    processed_folder = "processed"  #: Where below ``home`` the processed file lies.
+    outlives_raw_files = True  #: Whether the processed file is served once all raw files are gone.
 
     def __init__(
         self,
@@ -64,81 +71,79 @@ class SkeletonDataset(InMemoryDataset):
         log: bool = True,
     ) -> None:
         self._check_split(split)
-        self._path = Path(root).expanduser().resolve()
+        self.path = Path(root).expanduser().resolve()
         # With no process() or download() to call, PyG neither writes nor unpickles its own files.
-        super().__init__(str(self._path), transform, pre_transform, pre_filter, log, force_reload)
-        self._home = self._path.parent if self._path.is_file() or self._names_a_file() else self._path
-        key = hashlib.sha256(os.fsencode(self._home)).hexdigest()[:16]
-        self._cache = platformdirs.user_cache_path("stc_geometric") / key
-        self._store = self._open()
-        self._edge_index = self._store.skeleton.edge_index
+        super().__init__(str(self.path), transform, pre_transform, pre_filter, log, force_reload)
+        self.home = self.path.parent if self.path.is_file() or self._names_a_file() else self.path
+        key = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
+        self.cache = user_cache() / key
+        self.store = self._open()
+        self._edge_index = self.store.skeleton.edge_index
         self._take(split)
 
-    # What a subclass defines.
+    def cache_key(self) -> Any:
+        """Hook: the JSON values, besides the raw files, that the clips depend on."""
+        return None
 
-    def _settings(self) -> tuple[str, Any]:
-        """A name for the processed file, and the JSON values that its contents depend on."""
+    def find_files(self) -> list[str]:
+        """Hook: the files that processing reads, in a fixed order. Empty if the clips are absent."""
         raise NotImplementedError
 
-    def _raw_files(self) -> list[str]:
-        """The files that processing reads, in a fixed order. Empty if the clips are absent."""
+    def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
+        """Hook: lists the clips in ``files``. What is entered on ``stack`` stays open until they have been read."""
         raise NotImplementedError
 
-    def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:
-        """Lists the clips in ``files``. What is entered on ``stack`` stays open until they have been read."""
-        raise NotImplementedError
+    def split_rows(self, split: str) -> Sequence[int] | np.ndarray:
+        """Hook: the stored clips that belong to a split. By default, those whose ``Entry.part`` names it."""
+        return [row for row, part in enumerate(self.store.parts) if part == split]
 
-    def _split_rows(self, split: str) -> Sequence[int] | np.ndarray:
-        """The stored clips that belong to a split."""
-        return [row for row, part in enumerate(self._store.parts) if part == split]
+    def how_to_obtain(self) -> str:
+        """Hook: says what is missing from ``root`` and where to get it."""
+        return "no clips were found."
 
-    def _how_to_obtain(self) -> str:
-        """Says what is missing from ``root`` and where to get it."""
-        raise NotImplementedError
-
-    def _can_download(self) -> bool:
-        """Whether :meth:`_fetch` supplies the clips."""
+    def can_download(self) -> bool:
+        """Hook: whether :meth:`fetch` supplies the clips."""
         return False
 
-    def _fetch(self, folder: Path, files: list[str]) -> None:
-        """Downloads into ``folder`` what is missing from ``files``, before they are processed."""
+    def fetch(self, folder: Path, files: list[str]) -> None:
+        """Hook: downloads into ``folder`` what is missing from ``files``, before they are processed."""
 
     def _check_split(self, split: str | None) -> None:
-        if split not in ("train", "test", None):
-            raise InputError(f'split must be "train", "test" or None, received {split!r}.')
+        if split not in (*self.split_names, None):
+            raise InputError(f"split must be one of {self.split_names} or None, received {split!r}.")
 
     # Opening and processing.
 
     def _names_a_file(self) -> bool:
-        return not self._path.is_dir() and self._path.suffix.lower() in (".zip", ".pkl", ".npz", ".npy")
+        return not self.path.is_dir() and self.path.suffix.lower() in (".zip", ".pkl", ".npz", ".npy")
 
     def _open(self) -> Store:
-        name, settings = self._settings()
         callables: str | None = ""
         if self.pre_transform or self.pre_filter:
             callables = callables_signature(self.pre_transform, self.pre_filter)
-        file = "" if self._path == self._home else self._path.name
-        name += f"-{hashlib.sha256(orjson.dumps([file, settings, callables])).hexdigest()[:12]}{SUFFIX}"
-        folders = (self._home / self._processed_folder, self._cache / "processed")
+        file = "" if self.path == self.home else self.path.name
+        key = hashlib.sha256(orjson.dumps([file, self.cache_key(), callables])).hexdigest()
+        name = f"{self.name}-{key[:12]}{SUFFIX}"
+        folders = (self.home / self.processed_folder, self.cache / "processed")
         paths = [] if self.force_reload or callables is None else [folder / name for folder in folders]
 
-        files = self._raw_files()
+        files = self.find_files()
         if store := self._reuse(paths, files):
             return store
-        if not files and not self._can_download():
-            raise MissingDataError(f"{self._path}: {self._how_to_obtain()}")
+        if not files and not self.can_download():
+            raise MissingDataError(f"{self.path}: {self.how_to_obtain()}")
         in_place = writable(folders[0])
         path = folders[0 if in_place else 1] / name
         with locked(path.parent), ExitStack() as stack:
-            self._fetch(self._home if in_place else self._cache, self._raw_files())
-            files = self._raw_files()
+            self.fetch(self.home if in_place else self.cache, self.find_files())
+            files = self.find_files()
             if store := self._reuse(paths, files):  # another job may just have written it
                 return store
             if not in_place:
-                logger.info(f"{self._home} is read-only, so the processed clips go to {path.parent}.")
-            signature = uuid.uuid4().hex if callables is None else files_signature(files, str(self._home))
+                logger.info(f"{self.home} is read-only, so the processed clips go to {path.parent}.")
+            signature = uuid.uuid4().hex if callables is None else files_signature(files, str(self.home))
             processor = Processor(
-                self._catalog(files, stack), self._path, self.pre_transform, self.pre_filter
+                self.list_clips(files, stack), self.path, self.pre_transform, self.pre_filter
             )
             processor.write(path, signature, self.log)
             return Store(path)
@@ -146,18 +151,18 @@ class SkeletonDataset(InMemoryDataset):
     def _reuse(self, paths: list[Path], files: list[str]) -> Store | None:
         """The processed file that was made from ``files``; if they have all been deleted, the latest."""
         paths = [path for path in paths if os.access(path, os.R_OK)]
-        if not paths or not (files or self._outlives_raw_files):
+        if not paths or not (files or self.outlives_raw_files):
             return None
-        signature = files_signature(files, str(self._home))
+        signature = files_signature(files, str(self.home))
         for path in sorted(paths, key=lambda path: -path.stat().st_mtime):
             try:
                 store = Store(path)
-            except DamagedStoreError as error:
-                if not files and not self._can_download():
-                    raise InputError(f"{error} It cannot be rebuilt: {self._how_to_obtain()}") from None
+            except DamagedFileError as error:
+                if not files and not self.can_download():
+                    raise InputError(f"{error} It cannot be rebuilt: {self.how_to_obtain()}") from None
                 continue
             if not files:
-                logger.info(f"{self._path}: the raw files are gone; using the processed clips in {path}.")
+                logger.info(f"{self.path}: the raw files are gone; using the processed clips in {path}.")
             if not files or store.signature == signature:
                 return store
         return None
@@ -167,25 +172,27 @@ class SkeletonDataset(InMemoryDataset):
     def _take(self, split: str | None) -> None:
         self.split = split
         self._indices = None
-        self._rows = np.asarray(
-            range(len(self._store)) if split is None else self._split_rows(split), np.int64
-        )
+        self._rows = np.asarray(range(len(self.store)) if split is None else self.split_rows(split), np.int64)
         if not len(self._rows):
             raise InputError(
-                f"{self._path}: none of its {len(self._store)} clips belongs to the {split} split. "
+                f"{self.path}: none of its {len(self.store)} clips belongs to the {split} split. "
                 "Check that the dataset is complete."
             )
 
-    def _compare_counts(self, protocol: str, train: int, test: int) -> None:
+    def compare_counts(self, protocol: str, train: int, test: int) -> None:
         """Logs the size of each split beside the protocol's, as a warning if they differ."""
-        found = len(self._split_rows("train")), len(self._split_rows("test"))
+        found = len(self.split_rows("train")), len(self.split_rows("test"))
         message = (
             f"{protocol}: {found[0]:,} training and {found[1]:,} test clips; "
             f"the protocol has {train:,} and {test:,}."
         )
-        if empty := self._store.notes["empty"]:
+        if empty := self.store.notes["empty"]:
             message += f" Left out for having no skeleton: {empty:,}."
         (logger.info if found == (train, test) or self.pre_filter else logger.warning)(message)
+
+    def splits(self) -> Splits:
+        """The clips to train and test on."""
+        return Splits(self.with_split("train"), self.with_split("test"))
 
     def with_split(self, split: str | None) -> Self:
         """Another split of the whole dataset, without opening it again."""
@@ -210,7 +217,7 @@ class SkeletonDataset(InMemoryDataset):
 
     def get(self, idx: int) -> SkeletonData:
         """A copy of one clip of the split, untransformed."""
-        store, row = self._store, self._rows.item(int(idx))
+        store, row = self.store, self._rows.item(int(idx))
         x, score = store.arrays(row)
         return SkeletonData(
             x=torch.from_numpy(x.copy()),
@@ -225,72 +232,72 @@ class SkeletonDataset(InMemoryDataset):
         """The clips at ``indices`` as one batch, without ``transform``, padded to their largest M and T."""
         chosen = indices.tolist() if isinstance(indices, Tensor | np.ndarray) else indices
         subset = self.indices()
-        return self._store.padded(self._rows[[subset[index] for index in chosen]])
+        return self.store.padded(self._rows[[subset[index] for index in chosen]])
 
     @property
     def processed_dir(self) -> str:
         """The folder of the processed file."""
-        return str(self._store.path.parent)
+        return str(self.store.path.parent)
 
     @property
     def processed_file_names(self) -> list[str]:
         """The name of the processed file."""
-        return [self._store.path.name]
+        return [self.store.path.name]
 
     @property
     def skeleton(self) -> Skeleton:
         """The layout of every clip's joints."""
-        return self._store.skeleton
+        return self.store.skeleton
 
     @property
     def classes(self) -> list[str]:
         """The name of each label."""
-        return list(self._store.classes)
+        return list(self.store.classes)
 
     @property
     def num_classes(self) -> int:
         """The number of classes, including any that this subset lacks."""
-        return len(self._store.classes)
+        return len(self.store.classes)
 
     @property
     def channels(self) -> int:
         """C, the number of coordinates per joint. A score is not counted."""
-        return self._store.channels
+        return self.store.channels
 
     @property
     def has_scores(self) -> bool:
         """Whether every clip comes with confidences."""
-        return self._store.has_scores
+        return self.store.has_scores
 
     @property
     def sample_ids(self) -> list[str]:
         """Each clip's name."""
-        return [self._store.sample_ids[row] for row in self._selected.tolist()]
+        return [self.store.sample_ids[row] for row in self._selected.tolist()]
 
     @property
     def content_hashes(self) -> list[str]:
         """A digest of each clip's values as read. Copies of a clip have the same one."""
-        return [self._store.content_hashes[row] for row in self._selected.tolist()]
+        return [self.store.content_hashes[row] for row in self._selected.tolist()]
 
     @property
     def labels(self) -> Tensor:
         """Each clip's class index."""
-        return torch.from_numpy(self._store.labels[self._selected])
+        return torch.from_numpy(self.store.labels[self._selected])
 
     y = labels
 
     @property
     def people(self) -> Tensor:
         """Each clip's M."""
-        return torch.from_numpy(self._store.people[self._selected])
+        return torch.from_numpy(self.store.people[self._selected])
 
     @property
     def frames(self) -> Tensor:
         """Each clip's T."""
-        return torch.from_numpy(self._store.frames[self._selected])
+        return torch.from_numpy(self.store.frames[self._selected])
 
     @property
     def fingerprint(self) -> str:
         """A digest of the ids, labels, contents and classes. Paths and file times play no part."""
-        clips = [self.sample_ids, self.labels.tolist(), self.content_hashes, self._store.transformed]
+        clips = [self.sample_ids, self.labels.tolist(), self.content_hashes, self.store.transformed]
         return hashlib.sha256(orjson.dumps([clips, self.classes])).hexdigest()[:32]

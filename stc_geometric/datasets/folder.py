@@ -15,6 +15,7 @@ from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
 from stc_geometric.datasets.folder_layout import EXPECTED, Place, listed, place_clips
 from stc_geometric.datasets.holdout import assign_folds, hold_out
 from stc_geometric.datasets.processing import Catalog, Entry
+from stc_geometric.datasets.table import Splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.files import PathLike
 from stc_geometric.io import clip_files, find_clips, read
@@ -46,11 +47,6 @@ class SkeletonFolder(SkeletonDataset):
         root: The folder.
         split: ``"train"``, ``"val"``, ``"test"``, or None for all clips.
         skeleton: The joints' layout, as for :func:`~stc_geometric.io.read`. By default, that of most clips.
-        transform: Applied to a clip on every access.
-        pre_transform: Applied to each clip once, before it is stored.
-        pre_filter: Tells which clips to store.
-        force_reload: Whether to process the raw files even if nothing has changed.
-        log: Whether to show progress.
         classes: The classes in the order of their labels, such as those of a trained model. The folder may
             lack some of them. By default, the class folders in alphabetical order.
         test_fraction: The share of each class to hold out.
@@ -69,8 +65,10 @@ class SkeletonFolder(SkeletonDataset):
         (24, 6, ['bow', 'clap'])
     """
 
-    _processed_folder = ".stc_geometric"  # hidden, so it is never taken for a class
-    _outlives_raw_files = False  # deleting one's clips changes the dataset
+    name = "folder"
+    split_names = ("train", "val", "test")
+    processed_folder = ".stc_geometric"  # hidden, so it is never taken for a class
+    outlives_raw_files = False  # deleting one's clips changes the dataset
 
     def __init__(
         self,
@@ -105,25 +103,21 @@ class SkeletonFolder(SkeletonDataset):
         super().__init__(root, split, transform, pre_transform, pre_filter, force_reload, log)
         self._report_conflicts()
 
-    def _check_split(self, split: str | None) -> None:
-        if split not in ("train", "val", "test", None):
-            raise InputError(f'split must be "train", "val", "test" or None, received {split!r}.')
+    def cache_key(self) -> Any:
+        return [self._skeleton and self._skeleton.to_dict(), self._classes]
 
-    def _settings(self) -> tuple[str, Any]:
-        return "folder", [self._skeleton and self._skeleton.to_dict(), self._classes]
-
-    def _how_to_obtain(self) -> str:
+    def how_to_obtain(self) -> str:
         return f"no clips were found in class folders. {EXPECTED}"
 
     @cached_property
     def _places(self) -> dict[Path, Place]:
-        if not self._path.is_dir():
-            cause = "it is a file, not a folder" if self._path.exists() else "no such folder"
-            raise MissingDataError(f"{self._path}: {cause}. {EXPECTED}")
-        clips = [clip for clip in find_clips(self._path) if clip != self._skeleton_file]
+        if not self.path.is_dir():
+            cause = "it is a file, not a folder" if self.path.exists() else "no such folder"
+            raise MissingDataError(f"{self.path}: {cause}. {EXPECTED}")
+        clips = [clip for clip in find_clips(self.path) if clip != self._skeleton_file]
         runs = {path for path in {clip.parent for clip in clips} if any(path.glob("*.safetensors"))}
         clips = [clip for clip in clips if clip.parent not in runs]  # a run may lie inside its data's folder
-        places = place_clips(self._path, clips, self._classes or ())
+        places = place_clips(self.path, clips, self._classes or ())
         outside = [clip for clip in clips if clip not in places]
         if frames := [clip for clip in outside if clip.is_dir()]:
             raise InputError(
@@ -138,28 +132,28 @@ class SkeletonFolder(SkeletonDataset):
             logger.warning(f"Passing over folders that hold no clip: {listed(empty)}.")
         return places
 
-    def _raw_files(self) -> list[str]:
+    def find_files(self) -> list[str]:
         return [str(file) for clip in self._places for file in _files_of(clip)]
 
-    def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:
+    def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
         names = sorted({place.name for place in self._places.values()})
         classes = self._classes or names
         labels = {name: label for label, name in enumerate(classes)}
         if unknown := [name for name in names if name not in labels]:
             raise InputError(
-                f"{self._path}: these folders are not among the classes: {listed(unknown)}. "
+                f"{self.path}: these folders are not among the classes: {listed(unknown)}. "
                 f"The classes are: {listed(classes, 30)}."
             )
         entries = []
         for clip, (name, part, _) in self._places.items():
-            sample_id = clip.relative_to(self._path).as_posix().encode(errors="backslashreplace").decode()
+            sample_id = clip.relative_to(self.path).as_posix().encode(errors="backslashreplace").decode()
             entries.append(
                 Entry(sample_id, labels[name], str(clip), partial(_load, clip, self._skeleton), part)
             )
         return Catalog(classes, entries)
 
     def _report_conflicts(self) -> None:
-        store = self._store
+        store = self.store
         copies = defaultdict(list)
         for row, digest in enumerate(store.content_hashes):
             copies[digest].append(row)
@@ -176,15 +170,24 @@ class SkeletonFolder(SkeletonDataset):
     @property
     def held_out(self) -> bool:
         """Whether the test clips are chosen here, rather than given by the folders."""
-        return not {"val", "test"} & set(self._store.parts)
+        return not {"val", "test"} & set(self.store.parts)
 
     @property
     def has_val(self) -> bool:
         """Whether there is a validation split apart from the test split."""
-        return {"val", "test"} <= set(self._store.parts)
+        return {"val", "test"} <= set(self.store.parts)
 
-    def _split_rows(self, split: str) -> np.ndarray:
-        parts = np.array(self._store.parts)
+    def splits(self) -> Splits:
+        if self.num_classes < 2:
+            raise InputError(
+                f"{self.path}: it has only one class, {self.classes[0]!r}. "
+                "Training needs two or more, each in a folder of its own."
+            )
+        train, test = self.with_split("train"), self.with_split("test")
+        return Splits(train, test, self.with_split("val") if self.has_val else None, self.held_out)
+
+    def split_rows(self, split: str) -> np.ndarray:
+        parts = np.array(self.store.parts)
         if split != "train" and "train" not in parts and split in parts:
             return np.flatnonzero(parts == split)
         if split == "val" and "val" in parts and not self.has_val:
@@ -196,19 +199,19 @@ class SkeletonFolder(SkeletonDataset):
         """The split of each clip, or "" for one that is left out."""
         groups = self._groups()
         sides = self._chosen_sides(groups) if self.held_out else self._given_sides(groups)
-        trained, tested = (set(self._store.labels[sides == side].tolist()) for side in ("train", "test"))
-        names = self._store.classes
+        trained, tested = (set(self.store.labels[sides == side].tolist()) for side in ("train", "test"))
+        names = self.store.classes
         if not trained:
             raise InputError(
-                f"{self._path}: it has no clips to train on, apart from any copies of test clips."
+                f"{self.path}: it has no clips to train on, apart from any copies of test clips."
             )
         if not tested:
             raise InputError(
-                f"{self._path}: no clip can be held out for testing, as a class needs two distinct "
+                f"{self.path}: no clip can be held out for testing, as a class needs two distinct "
                 f"{'groups' if groups else 'clips'}. Add some, or make train/ and test/ folders."
             )
-        if unseen := [names[label] for label in sorted(set(self._store.labels.tolist()) - trained)]:
-            problem = f"{self._path}: these classes have no training clips: {listed(unseen)}."
+        if unseen := [names[label] for label in sorted(set(self.store.labels.tolist()) - trained)]:
+            problem = f"{self.path}: these classes have no training clips: {listed(unseen)}."
             if not self.held_out:
                 raise InputError(f"{problem} Add some, and spell each class alike in all splits.")
             logger.warning(f"{problem} All of theirs fall in this fold.")
@@ -219,16 +222,16 @@ class SkeletonFolder(SkeletonDataset):
     def _groups(self) -> list[str] | None:
         if self._group is None:
             return None
-        matches = {name: self._group.search(name) for name in self._store.sample_ids}
+        matches = {name: self._group.search(name) for name in self.store.sample_ids}
         if unmatched := [name for name, match in matches.items() if not match]:
             raise InputError(
-                f"{self._path}: the group '{self._group.pattern}' must match every clip's path, "
+                f"{self.path}: the group '{self._group.pattern}' must match every clip's path, "
                 f"but does not match {listed(unmatched)}."
             )
         return [next(filter(None, match.groups()), match[0]) for match in matches.values() if match]
 
     def _chosen_sides(self, groups: list[str] | None) -> np.ndarray:
-        clips = (self._store.labels, self._store.content_hashes, groups)
+        clips = (self.store.labels, self.store.content_hashes, groups)
         if self._fold is None:
             return np.where(hold_out(*clips, self._test_fraction, self._seed), "test", "train")
         return np.where(assign_folds(*clips, self._folds, self._seed) == self._fold, "test", "train")
@@ -236,13 +239,13 @@ class SkeletonFolder(SkeletonDataset):
     def _given_sides(self, groups: list[str] | None) -> np.ndarray:
         if self._fold is not None:
             raise InputError(
-                f"{self._path}: it has its own split, so a fold cannot be chosen. "
+                f"{self.path}: it has its own split, so a fold cannot be chosen. "
                 "To cross-validate on the training clips, give their folder."
             )
-        sides = np.array(self._store.parts)
+        sides = np.array(self.store.parts)
         if not self.has_val:
             sides[sides == "val"] = "test"
-        hashes, names = np.array(self._store.content_hashes), np.array(self._store.sample_ids)
+        hashes, names = np.array(self.store.content_hashes), np.array(self.store.sample_ids)
         for side, later in (("train", ["val", "test"]), ("val", ["test"])):
             copied = (sides == side) & np.isin(hashes, hashes[np.isin(sides, later)])
             if copied.any():
@@ -255,7 +258,7 @@ class SkeletonFolder(SkeletonDataset):
             owners = np.array(groups)
             if shared := sorted(set(owners[sides == "train"]) & set(owners[np.isin(sides, ["val", "test"])])):
                 raise InputError(
-                    f"{self._path}: these groups have clips both in train/ and outside it: {listed(shared)}. "
+                    f"{self.path}: these groups have clips both in train/ and outside it: {listed(shared)}. "
                     "Move each to one side, or give no group."
                 )
         return sides

@@ -3,18 +3,17 @@
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import orjson
 
 from stc_geometric.data import SkeletonData
 from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
 from stc_geometric.datasets.peers import find_peer_files, is_peer_file, read_peer_files
-from stc_geometric.datasets.processing import Catalog, Entry
-from stc_geometric.datasets.raw import FileFinder, RawFile
+from stc_geometric.datasets.processing import Catalog, Entry, read_raw
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.files import PathLike
 from stc_geometric.progress import logger
+from stc_geometric.storage.archives import FileFinder, RawFile
 from stc_geometric.transforms import SelectPeople
 
 _NUM_CLASSES = 400
@@ -23,7 +22,7 @@ _FILES = FileFinder(r"(?P<id>kinetics_(train|val)(_label|/[^/]+))\.json", archiv
 
 
 def _load(file: RawFile) -> SkeletonData:
-    data = file.read_clip("openpose18")
+    data = read_raw(file, "openpose18")
     return SelectPeople(2)(data) if data.num_people > 2 else data
 
 
@@ -51,12 +50,9 @@ class KineticsSkeleton(SkeletonDataset):
         root: A folder with ``kinetics_{train,val}/`` and ``kinetics_{train,val}_label.json``, zipped or not.
             Or st-gcn's ``train_data.npy``, whose class names come from a ``label_name.txt`` beside it.
         split: ``"train"``, ``"test"`` (also called ``"val"``), or None for all clips.
-        transform: Applied to a clip on every access.
-        pre_transform: Applied to each clip once, before it is stored.
-        pre_filter: Tells which clips to store.
-        force_reload: Whether to process the raw files even if nothing has changed.
-        log: Whether to show progress.
     """
+
+    name = "kinetics"
 
     def __init__(
         self,
@@ -70,27 +66,24 @@ class KineticsSkeleton(SkeletonDataset):
     ) -> None:
         split = "test" if split == "val" else split
         super().__init__(root, split, transform, pre_transform, pre_filter, force_reload, log)
-        train, test = map(self._store.parts.count, _PARTS.values())
+        train, test = map(self.store.parts.count, _PARTS.values())
         logger.info(f"Kinetics-Skeleton: {train:,} training and {test:,} test clips.")
 
-    def _settings(self) -> tuple[str, Any]:
-        return "kinetics", None
-
-    def _raw_files(self) -> list[str]:
-        files = [] if is_peer_file(str(self._path)) else _FILES.find(self._path)
+    def find_files(self) -> list[str]:
+        files = [] if is_peer_file(str(self.path)) else _FILES.find(self.path)
         if not all(file.endswith(("kinetics_train_label.json", "kinetics_val_label.json")) for file in files):
             return files
-        files, names = find_peer_files(self._path), self._home / "label_name.txt"
+        files, names = find_peer_files(self.path), self.home / "label_name.txt"
         return [*files, str(names)] if files and names.is_file() else files
 
-    def _how_to_obtain(self) -> str:
+    def how_to_obtain(self) -> str:
         return (
             "no Kinetics-Skeleton files were found. Download them as OLD_README.md at "
             "https://github.com/yysijie/st-gcn describes, and put kinetics_train/, kinetics_val/ and their "
             "label files here, zipped or not."
         )
 
-    def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:
+    def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
         read = self._peer_entries if is_peer_file(files[0]) else self._raw_entries
         entries, names = read(files, stack)
         classes = [names.get(label, f"class {label}") for label in range(_NUM_CLASSES)]
@@ -115,7 +108,7 @@ class KineticsSkeleton(SkeletonDataset):
             prefix, label_file = f"kinetics_{split}/", found.get(f"kinetics_{split}_label")
             clips = {key.removeprefix(prefix): file for key, file in found.items() if key.startswith(prefix)}
             if clips and label_file is None:
-                raise MissingDataError(f"{self._path}: kinetics_{split}_label.json is missing. Put it here.")
+                raise MissingDataError(f"{self.path}: kinetics_{split}_label.json is missing. Put it here.")
             labels = {} if label_file is None else _read_labels(label_file)
             if unlisted := [name for name in clips if name not in labels]:
                 raise InputError(

@@ -5,11 +5,9 @@ import sys
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from stc_geometric.data import SkeletonData
 from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
-from stc_geometric.datasets.download import DownloadError, download
 from stc_geometric.datasets.ntu_protocols import (
     CLASSES,
     CLIPS,
@@ -20,11 +18,12 @@ from stc_geometric.datasets.ntu_protocols import (
 )
 from stc_geometric.datasets.peers import find_peer_files, is_peer_file, read_peer_files
 from stc_geometric.datasets.processing import Catalog, Entry
-from stc_geometric.datasets.raw import FileFinder, RawFile
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
 from stc_geometric.io.ntu import parse_ntu, select_actors
 from stc_geometric.progress import logger
+from stc_geometric.storage.archives import FileFinder, RawFile
+from stc_geometric.storage.downloads import DownloadError, download
 
 _ZIPS = ("nturgbd_skeletons_s001_to_s017.zip", "nturgbd_skeletons_s018_to_s032.zip")
 _LISTS = {
@@ -60,12 +59,6 @@ class NTURGBD(SkeletonDataset):
             a CTR-GCN ``.npz``, or st-gcn's ``train_data.npy``.
         num_classes: 60 or 120.
         protocol: ``"xsub"``, or ``"xview"`` for 60 classes, or ``"xset"`` for 120.
-        split: ``"train"``, ``"test"``, or None for all clips.
-        transform: Applied to a clip on every access.
-        pre_transform: Applied to each clip once, before it is stored.
-        pre_filter: Tells which clips to store.
-        force_reload: Whether to process the raw files even if nothing has changed.
-        log: Whether to show progress.
         download: Whether the list of missing samples may be downloaded.
     """
 
@@ -93,33 +86,31 @@ class NTURGBD(SkeletonDataset):
                 f"received {protocol!r} for {num_classes!r}."
             )
         self.protocol, self._size, self._may_download = protocol, num_classes, download
+        self.name = f"ntu{num_classes}"
         super().__init__(root, split, transform, pre_transform, pre_filter, force_reload, log)
-        self._compare_counts(f"NTU{num_classes} {protocol}", *CLIPS[num_classes, protocol])
-        if self._store.notes.get("without_list"):
+        self.compare_counts(f"NTU{num_classes} {protocol}", *CLIPS[num_classes, protocol])
+        if self.store.notes.get("without_list"):
             logger.warning(
                 "The authors' list of missing samples was not at hand, so clips with incomplete skeletons "
                 "(about 0.5% of all) are included, and scores may differ slightly from published ones. "
-                f"To follow the protocol, save {self.url}/{_LISTS[num_classes]} in {self._home}."
+                f"To follow the protocol, save {self.url}/{_LISTS[num_classes]} in {self.home}."
             )
 
-    def _settings(self) -> tuple[str, Any]:
-        return f"ntu{self._size}", None
-
-    def _raw_files(self) -> list[str]:
-        found = [] if is_peer_file(str(self._path)) else _FILES.find(self._path)
+    def find_files(self) -> list[str]:
+        found = [] if is_peer_file(str(self.path)) else _FILES.find(self.path)
         lists = [Path(file) for file in found if file.lower().endswith(".txt")]
         files = [file for file in found if not file.lower().endswith(".txt")]
         if not files:
-            return find_peer_files(self._path)
+            return find_peer_files(self.path)
         if self._size == 60 and len(files) > 1:
             files = [file for file in files if not file.endswith(_ZIPS[1])]
         for name in (_LISTS[self._size], _LISTS[120]):  # the longer list includes the shorter
-            for path in (*lists, self._home / name, self._cache / name):
+            for path in (*lists, self.home / name, self.cache / name):
                 if path.name.lower() == name.lower() and path.is_file():
                     return [*files, str(path)]
         return files
 
-    def _how_to_obtain(self) -> str:
+    def how_to_obtain(self) -> str:
         return (
             "no NTU RGB+D skeletons were found. Request them at "
             "https://rose1.ntu.edu.sg/dataset/actionRecognition/ and put "
@@ -127,23 +118,23 @@ class NTURGBD(SkeletonDataset):
             "here, zipped or not. Or give the path of a PYSKL, MMAction2, CTR-GCN or st-gcn dataset file."
         )
 
-    def _fetch(self, folder: Path, files: list[str]) -> None:
+    def fetch(self, folder: Path, files: list[str]) -> None:
         if self._may_download and not is_peer_file(files[0]) and not files[-1].lower().endswith(".txt"):
             try:
                 download(f"{self.url}/{_LISTS[self._size]}", folder / _LISTS[self._size], _read_missing)
             except DownloadError as error:
                 logger.info(f"The download failed: {error}")
 
-    def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:
+    def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
         catalog = (
             self._peer_catalog(files, stack) if is_peer_file(files[0]) else self._raw_catalog(files, stack)
         )
         labels = {entry.label for entry in catalog.entries}
         if not catalog.entries:
-            raise InputError(f"{self._path}: for {self._size} classes, {self._how_to_obtain()}")
+            raise InputError(f"{self.path}: for {self._size} classes, {self.how_to_obtain()}")
         if self._size == 120 and labels in (set(range(60)), set(range(60, 120))):
             raise InputError(
-                f"{self._path}: it holds only the actions {min(labels) + 1} to {max(labels) + 1}. "
+                f"{self.path}: it holds only the actions {min(labels) + 1} to {max(labels) + 1}. "
                 f"NTU120 is made of both {' and '.join(_ZIPS)}."
             )
         self._check_protocol(catalog.notes["protocols"])
@@ -185,11 +176,11 @@ class NTURGBD(SkeletonDataset):
     def _check_protocol(self, protocols: list[str]) -> None:
         if self.protocol not in protocols:
             raise InputError(
-                f"{self._path}: its splits are those of {' or '.join(protocols)}, not {self.protocol}. "
+                f"{self.path}: its splits are those of {' or '.join(protocols)}, not {self.protocol}. "
                 f"Give a file for {self.protocol}, or choose the protocol that this one follows."
             )
 
-    def _split_rows(self, split: str) -> list[int]:
-        self._check_protocol(self._store.notes["protocols"])
+    def split_rows(self, split: str) -> list[int]:
+        self._check_protocol(self.store.notes["protocols"])
         tag = f"{self.protocol}_{'train' if split == 'train' else 'val'}"
-        return [row for row, part in enumerate(self._store.parts) if tag in part]
+        return [row for row, part in enumerate(self.store.parts) if tag in part]

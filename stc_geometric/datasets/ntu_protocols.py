@@ -15,29 +15,8 @@ CLIPS = {  # training and test clips, without the missing samples
 }
 _NAME = re.compile(NAME, re.IGNORECASE)
 _FILE_NAME_HINTS = {"xsub": {"xsub", "cs", "csub"}, "xview": {"xview", "cv"}, "xset": {"xset", "cset"}}
-_TRAINING_PERFORMERS = frozenset(
-    (
-        *(1, 2, 4, 5, 8, 9, *range(13, 20), 25, 27, 28, 31, 34, 35, 38),
-        *(
-            45,
-            46,
-            47,
-            49,
-            50,
-            *range(52, 60),
-            70,
-            74,
-            78,
-            *range(80, 87),
-            89,
-            *range(91, 96),
-            97,
-            98,
-            100,
-            103,
-        ),
-    )
-)
+_TRAINING_PERFORMERS = {1, 2, 4, 5, 8, 9, *range(13, 20), 25, 27, 28, 31, 34, 35, 38, 45, 46, 47, 49, 50}
+_TRAINING_PERFORMERS |= {*range(52, 60), 70, 74, 78, *range(80, 87), 89, *range(91, 96), 97, 98, 100, 103}
 CLASSES = tuple(
     re.split(
         r",\s+",

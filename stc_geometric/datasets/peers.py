@@ -16,9 +16,9 @@ import torch
 
 from stc_geometric.data import SkeletonData
 from stc_geometric.datasets.processing import Entry
-from stc_geometric.datasets.raw import MAX_MEMBER_BYTES, open_zip, zip_errors
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.io.safe_pickle import load_pickle
+from stc_geometric.storage.archives import MAX_MEMBER_BYTES, open_zip, zip_errors
 
 SUFFIXES = (".pkl", ".npz", ".npy")
 MAX_CLIPS = 2_000_000

@@ -1,6 +1,7 @@
 """Streaming a dataset's clips into a processed file, and reporting all those that cannot be used."""
 
 import hashlib
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,18 +12,19 @@ import numpy as np
 import torch
 
 from stc_geometric.data import SkeletonData
-from stc_geometric.datasets.storage import StoreWriter, content_hash, encode_extras
+from stc_geometric.datasets.store import StoreWriter, content_hash, encode_extras
 from stc_geometric.errors import InputError
 from stc_geometric.files import atomic_path
-from stc_geometric.io import convert
+from stc_geometric.io import convert, read
 from stc_geometric.progress import track
 from stc_geometric.skeleton import Skeleton
+from stc_geometric.storage.archives import RawFile
 
 _STORED_KEYS = ("x", "score", "y", "skeleton", "sample_id", "format")
 
 
 class Entry(NamedTuple):
-    """A clip that is yet to be read. ``origin`` names it in messages; ``part`` tells its split."""
+    """A clip that ``load`` will read. ``origin`` names it in messages; ``part`` tells its split."""
 
     sample_id: str
     label: int
@@ -136,7 +138,7 @@ class Processor:
             self._transformed.update(content_hash(x, score).encode() + extras)
         self._stored = self._stored or _layout(data)
         self._has_scores &= data.score is not None
-        writer.add(entry.sample_id, entry.part, digest, label, x, score, extras)
+        writer.add(entry.sample_id, entry.part, label, digest, (x, score), extras)
 
     def _check_label(self, label: int) -> int:
         if not 0 <= label < len(self.catalog.classes):
@@ -193,3 +195,16 @@ def _conform(data: SkeletonData, target: _Layout) -> SkeletonData:
         return data if skeleton == target.skeleton else convert(data, target.skeleton)
     except InputError as error:
         raise InputError(f"most clips have another skeleton, and {error}") from None
+
+
+def read_raw(file: RawFile, skeleton: str) -> SkeletonData:
+    """What :func:`~stc_geometric.io.read` gives for a file or an archive's member."""
+    if file.archive is None:
+        return read(file.path, skeleton)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, file.path.rpartition("/")[2])
+        path.write_bytes(file.read_bytes())
+        try:
+            return read(path, skeleton)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), str(file))) from None

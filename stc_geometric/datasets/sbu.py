@@ -2,13 +2,12 @@
 
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
 from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
-from stc_geometric.datasets.processing import Catalog, Entry
-from stc_geometric.datasets.raw import FileFinder
+from stc_geometric.datasets.processing import Catalog, Entry, read_raw
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
+from stc_geometric.storage.archives import FileFinder
 
 _CLASSES = (
     "approaching",
@@ -37,14 +36,10 @@ class SBUKinect(SkeletonDataset):
 
     Args:
         root: Holds ``<pair>/<class>/<take>/skeleton_pos.txt``, unpacked or in zip archives.
-        split: ``"train"``, ``"test"``, or None for all clips.
         fold: From 1 to 5.
-        transform: Applied to a clip on every access.
-        pre_transform: Applied to each clip once, before it is stored.
-        pre_filter: Tells which clips to store.
-        force_reload: Whether to process the raw files even if nothing has changed.
-        log: Whether to show progress.
     """
+
+    name = "sbu"
 
     def __init__(
         self,
@@ -62,27 +57,24 @@ class SBUKinect(SkeletonDataset):
         self.fold = fold
         super().__init__(root, split, transform, pre_transform, pre_filter, force_reload, log)
         total, test = sum(clips for _, clips in _FOLDS), _FOLDS[fold - 1][1]
-        self._compare_counts(f"SBU fold {fold}", train=total - test, test=test)
+        self.compare_counts(f"SBU fold {fold}", train=total - test, test=test)
 
-    def _settings(self) -> tuple[str, Any]:
-        return "sbu", None
+    def find_files(self) -> list[str]:
+        return _FILES.find(self.path)
 
-    def _raw_files(self) -> list[str]:
-        return _FILES.find(self._path)
-
-    def _how_to_obtain(self) -> str:
+    def how_to_obtain(self) -> str:
         return (
             "no SBU Kinect Interaction files were found. Obtain the dataset from its authors "
             "(Yun et al., 2012) and put its folders here, as in s01s02/01/001/skeleton_pos.txt."
         )
 
-    def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:
+    def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
         entries = []
         for name, file in _FILES.open(files, stack).items():
             pair, action, _ = name.lower().split("/")
-            entries.append(Entry(name, int(action) - 1, str(file), partial(file.read_clip, "sbu15"), pair))
+            entries.append(Entry(name, int(action) - 1, str(file), partial(read_raw, file, "sbu15"), pair))
         return Catalog(_CLASSES, entries, drop_empty=True)
 
-    def _split_rows(self, split: str) -> list[int]:
+    def split_rows(self, split: str) -> list[int]:
         tested = _FOLDS[self.fold - 1][0].split()
-        return [row for row, pair in enumerate(self._store.parts) if (pair in tested) == (split == "test")]
+        return [row for row, pair in enumerate(self.store.parts) if (pair in tested) == (split == "test")]

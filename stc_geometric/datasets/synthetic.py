@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from stc_geometric.datasets.base import Filter, Transform
 from stc_geometric.datasets.folder import SkeletonFolder
-from stc_geometric.datasets.locking import locked
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike, atomic_path
 from stc_geometric.skeleton import Skeleton
+from stc_geometric.storage.locks import locked
 
 # Each joint's parent and its offset from it in metres, at rest: x to the figure's left, y up, z forward.
 _TRUNK = {
@@ -120,7 +120,7 @@ def write_synthetic_actions(
     if foreign := [path for path in existing() if not path.match("synthetic_*.json")]:
         raise InputError(f"{folder}: it holds other data, such as {foreign[0]}. Choose an empty folder.")
     if existing() != sorted(files) or any(path.read_bytes() != content for path, content in files.items()):
-        with locked(folder / SkeletonFolder._processed_folder):
+        with locked(folder / SkeletonFolder.processed_folder):
             for path in set(existing()) - set(files):
                 path.unlink()
             for path, content in files.items():
@@ -136,11 +136,6 @@ class SyntheticActions(SkeletonFolder):
     Args:
         root: The folder that :func:`write_synthetic_actions` writes the clips to.
         split: ``"train"``, ``"test"``, or None for all clips.
-        transform: Applied to a clip on every access.
-        pre_transform: Applied to each clip once, before it is stored.
-        pre_filter: Tells which clips to store.
-        force_reload: Whether to process the raw files even if nothing has changed.
-        log: Whether to show progress.
         clips_per_class: The number of training and of test clips, or one number for both.
         seed: Seeds the clips.
 

@@ -3,14 +3,13 @@
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
-from stc_geometric.datasets.download import DownloadError, download
-from stc_geometric.datasets.processing import Catalog, Entry
-from stc_geometric.datasets.raw import FileFinder
+from stc_geometric.datasets.processing import Catalog, Entry, read_raw
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.files import PathLike
+from stc_geometric.storage.archives import FileFinder
+from stc_geometric.storage.downloads import DownloadError, download
 
 _ACTIONS = {
     1: "pick up with one hand",
@@ -35,15 +34,10 @@ class NorthwesternUCLA(SkeletonDataset):
 
     Args:
         root: Holds ``all_sqe.zip`` or its JSON files. If it has neither, the archive is downloaded into it.
-        split: ``"train"``, ``"test"``, or None for all clips.
-        transform: Applied to a clip on every access.
-        pre_transform: Applied to each clip once, before it is stored.
-        pre_filter: Tells which clips to store.
-        force_reload: Whether to process the raw files even if nothing has changed.
-        log: Whether to show progress.
         download: Whether the archive may be downloaded.
     """
 
+    name = "ucla"
     url = "https://www.dropbox.com/s/10pcm4pksjy6mkq/all_sqe.zip?dl=1"
 
     def __init__(
@@ -60,29 +54,26 @@ class NorthwesternUCLA(SkeletonDataset):
     ) -> None:
         self._may_download = download
         super().__init__(root, split, transform, pre_transform, pre_filter, force_reload, log)
-        self._compare_counts("Northwestern-UCLA", train=1020, test=464)
+        self.compare_counts("Northwestern-UCLA", train=1020, test=464)
 
-    def _settings(self) -> tuple[str, Any]:
-        return "ucla", None
+    def find_files(self) -> list[str]:
+        return _FILES.find(self.path) or _FILES.find(self.cache)
 
-    def _raw_files(self) -> list[str]:
-        return _FILES.find(self._path) or _FILES.find(self._cache)
-
-    def _how_to_obtain(self) -> str:
-        if packed := next(self._home.glob("*.tar*"), None):
+    def how_to_obtain(self) -> str:
+        if packed := next(self.home.glob("*.tar*"), None):
             return f"no Northwestern-UCLA files were found. If {packed.name} holds them, unpack it."
         return f"no Northwestern-UCLA files were found. Save {self.url} in this folder, as all_sqe.zip."
 
-    def _can_download(self) -> bool:
-        return self._may_download and self._path == self._home and not any(self._home.glob("*ucla*.tar*"))
+    def can_download(self) -> bool:
+        return self._may_download and self.path == self.home and not any(self.home.glob("*ucla*.tar*"))
 
-    def _fetch(self, folder: Path, files: list[str]) -> None:
+    def fetch(self, folder: Path, files: list[str]) -> None:
         if not files:
             try:
                 download(self.url, folder / "all_sqe.zip", self._check_archive)
             except DownloadError as error:
                 raise MissingDataError(
-                    f"{self._path}: {self._how_to_obtain()}\nThe download failed: {error}"
+                    f"{self.path}: {self.how_to_obtain()}\nThe download failed: {error}"
                 ) from None
 
     def _check_archive(self, path: Path) -> None:
@@ -90,12 +81,12 @@ class NorthwesternUCLA(SkeletonDataset):
             if not _FILES.open([str(path)], stack):
                 raise InputError(f"{path}: it holds no Northwestern-UCLA files.")
 
-    def _catalog(self, files: list[str], stack: ExitStack) -> Catalog:
+    def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
         labels = {action: label for label, action in enumerate(_ACTIONS)}
         entries = []
         for name, file in _FILES.open(files, stack).items():
             if (action := int(name[1:3])) not in labels:
                 raise InputError(f"{file}: Northwestern-UCLA has no action {action}. Remove the file.")
             part = "test" if name.endswith("3") else "train"
-            entries.append(Entry(name, labels[action], str(file), partial(file.read_clip, "ucla20"), part))
+            entries.append(Entry(name, labels[action], str(file), partial(read_raw, file, "ucla20"), part))
         return Catalog(list(_ACTIONS.values()), entries, drop_empty=True)

@@ -11,7 +11,7 @@ import torch
 from torch_geometric.transforms import BaseTransform, Compose
 
 from stc_geometric.datasets import NorthwesternUCLA, SkeletonFolder
-from stc_geometric.datasets.signature import callables_signature
+from stc_geometric.storage.keys import callables_signature
 from tests.datasets.samples import write_all_sqe, write_clips
 from tests.io.writers import write_ucla
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from stc_geometric.datasets import KineticsSkeleton, NorthwesternUCLA, SkeletonFolder
-from stc_geometric.datasets.storage import StoreWriter
+from stc_geometric.datasets.store import StoreWriter
 from stc_geometric.errors import InputError
 from tests.datasets.samples import write_all_sqe, write_clips
 from tests.io.writers import person

@@ -6,6 +6,8 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import platformdirs
+
 from stc_geometric.errors import InputError
 from stc_geometric.files import atomic_path, remove_partial_files
 from stc_geometric.progress import logger
@@ -16,6 +18,11 @@ MAX_DOWNLOAD_BYTES = 2**30
 
 class DownloadError(InputError):
     """A server could not be reached, or did not send the file."""
+
+
+def user_cache() -> Path:
+    """This package's folder in the user's cache."""
+    return platformdirs.user_cache_path("stc_geometric")
 
 
 def _chunks(url: str) -> Iterator[bytes]:

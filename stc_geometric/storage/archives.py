@@ -1,8 +1,7 @@
-"""Finding a benchmark's files by name, in folders and inside zip archives, which are read in place."""
+"""Finding a dataset's files by name, in folders and inside zip archives, which are read in place."""
 
 import os
 import re
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,9 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from stc_geometric.data import SkeletonData
 from stc_geometric.errors import InputError
-from stc_geometric.io import read
 
 MAX_DEPTH = 6  # folders below the root that are searched
 MAX_MEMBER_BYTES = 256 * 2**20
@@ -30,7 +27,7 @@ def zip_errors(origin: object) -> Iterator[None]:
 
 
 def open_zip(path: str | Path, max_compression: float = MAX_COMPRESSION) -> zipfile.ZipFile:
-    """Opens an archive of clips, unless it has paths outside its folder or unpacks to an absurd size."""
+    """Opens an archive, unless it has paths outside its folder or unpacks to an absurd size."""
     with zip_errors(path), ExitStack() as stack:
         archive = stack.enter_context(zipfile.ZipFile(path))
         for member in archive.infolist():
@@ -76,19 +73,6 @@ class RawFile:
             raise InputError(f"{self}: cannot be read ({error.strerror}).") from None
         with zip_errors(self), self.archive.open(self.path) as member:
             return member.read(size)
-
-    def read_clip(self, skeleton: str) -> SkeletonData:
-        """What :func:`~stc_geometric.io.read` gives for it."""
-        if self.archive is None:
-            return read(self.path, skeleton)
-        content = self.read_bytes()
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, self.path.rpartition("/")[2])
-            path.write_bytes(content)
-            try:
-                return read(path, skeleton)
-            except InputError as error:
-                raise InputError(str(error).replace(str(path), str(self))) from None
 
 
 class FileFinder:

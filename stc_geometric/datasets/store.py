@@ -1,15 +1,7 @@
-"""The processed file: clips of any size, one after another, read through a memory map.
-
-It holds a header (magic, format version), each clip's float32 coordinates and scores, a JSON index, and a
-footer (the index's position and checksum). Nothing in it is pickled.
-"""
-
-from __future__ import annotations
+"""Clips of any size in a record file: each one's float32 coordinates, then its scores."""
 
 import hashlib
-import mmap
-import struct
-import zlib
+import math
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -20,20 +12,14 @@ import torch
 from torch import Tensor
 
 from stc_geometric.data import Clips
-from stc_geometric.errors import InputError, check_format_version
+from stc_geometric.errors import InputError
 from stc_geometric.skeleton import Skeleton
+from stc_geometric.storage.record_file import RecordFile, RecordWriter
 
-FORMAT_VERSION = 1
 SUFFIX = ".clips"
-_MAGIC = b"STCCLIPS"
-_HEADER = struct.Struct("<8sQ")  # magic, format version
-_FOOTER = struct.Struct("<QQ8s")  # start of the index, its CRC-32, magic
 _FLOAT = np.dtype("<f4")
 _JSON_KEY = "__json__"
-
-
-class DamagedStoreError(InputError):
-    """A processed file was cut or overwritten."""
+Arrays = tuple[np.ndarray, np.ndarray]  # x [M, T, V, C] and score [M, T, V]
 
 
 class Row(NamedTuple):
@@ -76,58 +62,32 @@ class StoreWriter:
     """Appends clips to an open file, keeping only their index in memory."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+        self._records = RecordWriter(file)
         self._rows: list[Row] = []
         self._extras = (b"", 0)  # the last attributes written and where: clips mostly share them
-        file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION))
 
-    def add(
-        self,
-        sample_id: str,
-        part: str,
-        digest: str,
-        label: int,
-        x: np.ndarray,
-        score: np.ndarray,
-        extras: bytes,
-    ) -> None:
-        """Writes ``x [M, T, V, C]``, ``score [M, T, V]`` and the result of :func:`encode_extras`, if any."""
+    def add(self, sample_id: str, part: str, label: int, digest: str, clip: Arrays, extras: bytes) -> None:
+        """Writes a clip and the result of :func:`encode_extras`, if any."""
         if extras and extras != self._extras[0]:
-            self._extras = (extras, self._file.tell())
-            self._file.write(extras + bytes(-len(extras) % _FLOAT.itemsize))
-        place = (self._file.tell(), self._extras[1], len(extras))
-        self._rows.append(Row(sample_id, part, digest, label, x.shape[0], x.shape[1], *place))
-        for values in (x, score):
-            self._file.write(np.ascontiguousarray(values, _FLOAT).data)
+            self._extras = (extras, self._records.append(extras))
+        start = self._records.append(*(np.ascontiguousarray(values, _FLOAT).data for values in clip))
+        people, frames = clip[0].shape[:2]
+        self._rows.append(
+            Row(sample_id, part, digest, label, people, frames, start, self._extras[1], len(extras))
+        )
 
     def finish(self, **fields: Any) -> None:
-        """Writes the index with ``fields``, which :class:`Store` reads back, and the footer."""
+        """Writes the index with ``fields``, which :class:`Store` reads back."""
         columns = {name: [row[at] for row in self._rows] for at, name in enumerate(Row._fields)}
-        index = orjson.dumps({**fields, "columns": columns})
-        self._file.write(index + _FOOTER.pack(self._file.tell(), zlib.crc32(index), _MAGIC))
+        self._records.finish({**fields, "columns": columns})
 
 
-class Store:
-    """An open processed file. Copies share the map, and a pickled store maps the same file again."""
+class Store(RecordFile):
+    """An open processed file."""
 
     def __init__(self, path: Path, expected_checksum: int | None = None) -> None:
-        self.path = path
-        try:
-            with path.open("rb") as file:
-                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            magic, version = _HEADER.unpack_from(self._map)
-            end, self._checksum, last = _FOOTER.unpack(self._map[-_FOOTER.size :])
-        except (ValueError, struct.error):
-            raise self._damaged() from None
-        if magic != _MAGIC:
-            raise self._damaged()
-        check_format_version(path, version, FORMAT_VERSION)
-        if last != _MAGIC or zlib.crc32(text := self._map[end : -_FOOTER.size]) != self._checksum:
-            raise self._damaged()
-        if expected_checksum not in (None, self._checksum):
-            raise InputError(f"{path}: another job replaced it while it was in use. Open the dataset again.")
-
-        index = orjson.loads(text)
+        super().__init__(path, expected_checksum)
+        index = self.index
         self.signature: str = index["signature"]
         self.transformed: str = index["transformed"]
         self.notes: dict[str, Any] = index["notes"]
@@ -135,42 +95,31 @@ class Store:
         self.skeleton = Skeleton.from_dict(index["skeleton"])
         self.channels: int = index["channels"]
         self.has_scores: bool = index["has_scores"]
-        columns = index["columns"]
+        columns = index.pop("columns")
         self.sample_ids: list[str] = columns["sample_id"]
         self.parts: list[str] = columns["part"]
         self.content_hashes: list[str] = columns["content_hash"]
         self.labels, self.people, self.frames, self._starts, self._extras_starts, self._extras_sizes = (
             np.array(columns[name], np.int64) for name in Row._fields[3:]
         )
-        self._values = np.frombuffer(self._map, _FLOAT, end // _FLOAT.itemsize)
-
-    def _damaged(self) -> DamagedStoreError:
-        return DamagedStoreError(f"{self.path}: this processed file is cut or damaged.")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Store, (self.path, self._checksum)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Store:
-        return self
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def arrays(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+    def arrays(self, row: int) -> Arrays:
         """Read-only views of one clip's coordinates and scores."""
         shape = (self.people.item(row), self.frames.item(row), self.skeleton.num_joints)
-        points = shape[0] * shape[1] * shape[2]
-        start = self._starts.item(row) // _FLOAT.itemsize
-        middle = start + points * self.channels
-        x, score = self._values[start:middle], self._values[middle : middle + points]
-        return x.reshape(*shape, self.channels), score.reshape(shape)
+        points = math.prod(shape)
+        size = points * (self.channels + 1) * _FLOAT.itemsize
+        values = np.frombuffer(self.read(self._starts.item(row), size), _FLOAT)
+        return values[:-points].reshape(*shape, self.channels), values[-points:].reshape(shape)
 
     def extras(self, row: int) -> dict[str, Any]:
         """The inverse of :func:`encode_extras` for one clip."""
         start, size = self._extras_starts.item(row), self._extras_sizes.item(row)
         if not size:
             return {}
-        tensors = safetensors.torch.load(self._map[start : start + size])
+        tensors = safetensors.torch.load(bytes(self.read(start, size)))
         return orjson.loads(tensors.pop(_JSON_KEY).numpy().tobytes()) | tensors
 
     def padded(self, rows: np.ndarray) -> Clips:

@@ -1,0 +1,13 @@
+from .base import SkeletonDataset as SkeletonDataset
+from .folder import SkeletonFolder as SkeletonFolder
+from .kinetics import KineticsSkeleton as KineticsSkeleton
+from .ntu import NTURGBD as NTURGBD
+from .processing import Catalog as Catalog
+from .processing import Entry as Entry
+from .sbu import SBUKinect as SBUKinect
+from .synthetic import SyntheticActions as SyntheticActions
+from .synthetic import write_synthetic_actions as write_synthetic_actions
+from .table import DATASETS as DATASETS
+from .table import Splits as Splits
+from .table import load_splits as load_splits
+from .ucla import NorthwesternUCLA as NorthwesternUCLA
