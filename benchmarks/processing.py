@@ -18,6 +18,7 @@ import tyro
 
 from stc_geometric.datasets import NTURGBD, KineticsSkeleton
 from stc_geometric.datasets.store import StoreWriter
+from stc_geometric.facts import Facts
 from stc_geometric.training import Settings, train
 from tests.io.writers import person, write_json, write_kinetics, write_ntu
 
@@ -100,6 +101,7 @@ def write_kinetics_store(root, clips, frames):
                 i % 400,
                 f"{i:032}",
                 (x[:people], score[:people]),
+                Facts(),
                 b"",
             )
         fields = {"signature": "", "transformed": "", "notes": {}, "channels": 2, "has_scores": True}

@@ -1,5 +1,6 @@
 from .base import SkeletonDataset as SkeletonDataset
 from .folder import SkeletonFolder as SkeletonFolder
+from .footprint import Footprint as Footprint
 from .kinetics import KineticsSkeleton as KineticsSkeleton
 from .ntu import NTURGBD as NTURGBD
 from .processing import Catalog as Catalog

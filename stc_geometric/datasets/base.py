@@ -5,9 +5,11 @@ from __future__ import annotations
 import copy
 import hashlib
 import os
+import statistics
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,20 +17,23 @@ import numpy as np
 import orjson
 import torch
 from torch import Tensor
-from torch_geometric.data import InMemoryDataset
+from torch_geometric.data import Batch, InMemoryDataset
 
 from stc_geometric.data import Clips, SkeletonData
+from stc_geometric.datasets.footprint import Footprint
 from stc_geometric.datasets.processing import Catalog, Processor
 from stc_geometric.datasets.store import SUFFIX, Store
 from stc_geometric.datasets.table import Splits
 from stc_geometric.errors import InputError, MissingDataError
+from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
 from stc_geometric.progress import logger
+from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.storage.downloads import user_cache
 from stc_geometric.storage.keys import callables_signature, files_signature
 from stc_geometric.storage.locks import locked, writable
-from stc_geometric.storage.record_file import DamagedFileError
+from stc_geometric.storage.record_file import FORMAT_VERSION, DamagedFileError
 
 Transform = Callable[[SkeletonData], SkeletonData]
 Filter = Callable[[SkeletonData], bool]
@@ -40,7 +45,8 @@ class SkeletonDataset(InMemoryDataset):
     The raw files are read once into a memory-mapped file, which splits, subsets and ``DataLoader`` workers
     share. It is built again whenever the raw files, the settings, ``pre_transform`` or ``pre_filter`` change.
     An item is a :class:`~stc_geometric.SkeletonData` with ``x``, ``y``, ``sample_id``, ``skeleton``,
-    ``edge_index`` and, if every clip has confidences, ``score``. All properties describe the subset at hand.
+    ``edge_index``, ``facts`` and, if any clip has confidences, ``score``.
+    All properties describe the subset at hand.
 
     A subclass defines :meth:`find_files` and :meth:`list_clips`, and may override the other hooks.
     They can use ``path`` (the resolved ``root``) and ``home`` (its folder).
@@ -71,6 +77,7 @@ class SkeletonDataset(InMemoryDataset):
         log: bool = True,
     ) -> None:
         self._check_split(split)
+        self._device: torch.device | int | str | None = None
         self.path = Path(root).expanduser().resolve()
         # With no process() or download() to call, PyG neither writes nor unpickles its own files.
         super().__init__(str(self.path), transform, pre_transform, pre_filter, log, force_reload)
@@ -159,11 +166,11 @@ class SkeletonDataset(InMemoryDataset):
                 store = Store(path)
             except DamagedFileError as error:
                 if not files and not self.can_download():
-                    raise InputError(f"{error} It cannot be rebuilt: {self.how_to_obtain()}") from None
+                    raise InputError(f"{error} Those are missing too: {self.how_to_obtain()}") from None
                 continue
             if not files:
                 logger.info(f"{self.path}: the raw files are gone; using the processed clips in {path}.")
-            if not files or store.signature == signature:
+            if not files or (store.signature == signature and store.version == FORMAT_VERSION):
                 return store
         return None
 
@@ -219,20 +226,52 @@ class SkeletonDataset(InMemoryDataset):
         """A copy of one clip of the split, untransformed."""
         store, row = self.store, self._rows.item(int(idx))
         x, score = store.arrays(row)
-        return SkeletonData(
+        clip = SkeletonData(
             x=torch.from_numpy(x.copy()),
             score=torch.from_numpy(score.copy()) if store.has_scores else None,
             y=store.labels.item(row),
             skeleton=store.skeleton,
             sample_id=store.sample_ids[row],
+            facts=store.facts[row],
             **{"edge_index": self._edge_index.clone()} | store.extras(row),
         )
+        return clip if self._device is None else clip.to(self._device)
 
     def padded(self, indices: Sequence[int] | Tensor | np.ndarray) -> Clips:
         """The clips at ``indices`` as one batch, without ``transform``, padded to their largest M and T."""
         chosen = indices.tolist() if isinstance(indices, Tensor | np.ndarray) else indices
         subset = self.indices()
         return self.store.padded(self._rows[[subset[index] for index in chosen]])
+
+    def to(self, device: torch.device | int | str) -> Self:
+        """Serves items, ``x`` and ``y`` on ``device``. The stored clips stay in their file."""
+        self._device = device
+        return self
+
+    @property
+    def data(self) -> SkeletonData:
+        """All clips as one PyG batch, without ``transform``. They are padded to their largest M and T."""
+        clips = [self.get(index) for index in self.indices()]
+        for clip, x, score in zip(clips, *self.padded(range(len(self))), strict=True):
+            clip.update(
+                {"x": x.to(self._device)} | ({"score": score.to(self._device)} if self.has_scores else {})
+            )
+        return Batch.from_data_list(clips)
+
+    def __getattr__(self, key: str) -> Any:
+        if key.startswith("_") or "_rows" not in self.__dict__ or not len(self) or key not in self.get(0):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {key!r}")
+        return self.data[key]
+
+    @property
+    def raw_dir(self) -> str:
+        """The folder of the raw files."""
+        return str(self.home)
+
+    @property
+    def raw_file_names(self) -> list[str]:
+        """The raw files, as paths from ``raw_dir``."""
+        return [os.path.relpath(file, self.home) for file in self.find_files()]
 
     @property
     def processed_dir(self) -> str:
@@ -266,7 +305,7 @@ class SkeletonDataset(InMemoryDataset):
 
     @property
     def has_scores(self) -> bool:
-        """Whether every clip comes with confidences."""
+        """Whether any clip comes with confidences. The others then have 1 for each joint that is there."""
         return self.store.has_scores
 
     @property
@@ -284,7 +323,10 @@ class SkeletonDataset(InMemoryDataset):
         """Each clip's class index."""
         return torch.from_numpy(self.store.labels[self._selected])
 
-    y = labels
+    @property
+    def y(self) -> Tensor:
+        """``labels``, on the device of the items."""
+        return self.labels.to(self._device)
 
     @property
     def people(self) -> Tensor:
@@ -301,3 +343,27 @@ class SkeletonDataset(InMemoryDataset):
         """A digest of the ids, labels, contents and classes. Paths and file times play no part."""
         clips = [self.sample_ids, self.labels.tolist(), self.content_hashes, self.store.transformed]
         return hashlib.sha256(orjson.dumps([clips, self.classes])).hexdigest()[:32]
+
+    @property
+    def reading(self) -> Reading:
+        """How the files were read, as settled for all of them."""
+        return self.store.reading
+
+    @property
+    def clip_facts(self) -> list[Facts]:
+        """Each clip's facts."""
+        facts = self.store.facts
+        return [facts[row] for row in self._selected.tolist()]
+
+    @property
+    def facts(self) -> Facts:
+        """The facts that all clips share, with the median of the known frame rates."""
+        clips = self.clip_facts
+        values = {fact.name: {getattr(clip, fact.name) for clip in clips} for fact in fields(Facts)}
+        shared = {name: found.pop() for name, found in values.items() if len(found) == 1}
+        rates = [clip.fps for clip in clips if clip.fps]
+        return Facts(**shared | {"fps": statistics.median(rates) if rates else None})
+
+    def footprint(self) -> Footprint:
+        """What a model that is trained on these clips remembers of them."""
+        return Footprint.of_hashes(self.content_hashes)

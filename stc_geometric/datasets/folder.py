@@ -21,6 +21,7 @@ from stc_geometric.files import PathLike
 from stc_geometric.io import clip_files, find_clips, read
 from stc_geometric.io.ntu import select_actors
 from stc_geometric.progress import logger
+from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
 
 
@@ -55,6 +56,7 @@ class SkeletonFolder(SkeletonDataset):
         group: A regular expression whose match in a ``sample_id`` (its first group, if it has any) names the
             subject or video.
         split_seed: Seeds the choice of test clips.
+        reading: What the files do not say about themselves.
 
     Example:
         >>> import tempfile
@@ -87,6 +89,7 @@ class SkeletonFolder(SkeletonDataset):
         folds: int = 5,
         group: str | None = None,
         split_seed: int = 0,
+        reading: Reading | None = None,
     ) -> None:
         if not 0 < test_fraction < 1:
             raise InputError(f"the test fraction must lie between 0 and 1, received {test_fraction}.")
@@ -99,12 +102,13 @@ class SkeletonFolder(SkeletonDataset):
         self._test_fraction, self._fold, self._folds, self._seed = test_fraction, fold, folds, split_seed
         self._skeleton = None if skeleton is None else Skeleton.resolve(skeleton)
         self._skeleton_file = Path(skeleton).resolve() if isinstance(skeleton, str | Path) else None
+        self._reading = reading or Reading()
         self._classes = None if classes is None else list(classes)
         super().__init__(root, split, transform, pre_transform, pre_filter, force_reload, log)
         self._report_conflicts()
 
     def cache_key(self) -> Any:
-        return [self._skeleton and self._skeleton.to_dict(), self._classes]
+        return [self._skeleton and self._skeleton.to_dict(), self._classes, self._reading.to_dict()]
 
     def how_to_obtain(self) -> str:
         return f"no clips were found in class folders. {EXPECTED}"
@@ -150,7 +154,7 @@ class SkeletonFolder(SkeletonDataset):
             entries.append(
                 Entry(sample_id, labels[name], str(clip), partial(_load, clip, self._skeleton), part)
             )
-        return Catalog(classes, entries)
+        return Catalog(classes, entries, reading=self._reading)
 
     def _report_conflicts(self) -> None:
         store = self.store

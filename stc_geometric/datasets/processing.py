@@ -17,10 +17,11 @@ from stc_geometric.errors import InputError
 from stc_geometric.files import atomic_path
 from stc_geometric.io import convert, read
 from stc_geometric.progress import track
+from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.storage.archives import RawFile
 
-_STORED_KEYS = ("x", "score", "y", "skeleton", "sample_id", "format")
+_STORED_KEYS = ("x", "score", "y", "skeleton", "sample_id", "format", "facts")
 
 
 class Entry(NamedTuple):
@@ -41,6 +42,7 @@ class Catalog:
     entries: Sequence[Entry]
     drop_empty: bool = False  # a clip with nobody in it is left out, rather than reported
     notes: dict[str, Any] = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading)
 
 
 class _Layout(NamedTuple):
@@ -90,7 +92,7 @@ class Processor:
         self._layouts: Counter[_Layout] = Counter()
         self._problems: defaultdict[str, list[str]] = defaultdict(list)
         self._stored: _Layout | None = None
-        self._has_scores = True
+        self._has_scores = False
         self._empty = 0
         self._transformed = hashlib.sha256()
         entries = self.catalog.entries
@@ -106,6 +108,7 @@ class Processor:
                     signature=signature,
                     transformed=self._transformed.hexdigest() if self.pre_transform else "",
                     notes=self.catalog.notes | {"empty": self._empty},
+                    reading=self.catalog.reading.to_dict(),
                     classes=list(self.catalog.classes),
                     skeleton=self._stored.skeleton.to_dict(),
                     channels=self._stored.channels,
@@ -137,8 +140,8 @@ class Processor:
             x, score = _arrays(data)
             self._transformed.update(content_hash(x, score).encode() + extras)
         self._stored = self._stored or _layout(data)
-        self._has_scores &= data.score is not None
-        writer.add(entry.sample_id, entry.part, label, digest, (x, score), extras)
+        self._has_scores |= data.score is not None
+        writer.add(entry.sample_id, entry.part, label, digest, (x, score), data.facts, extras)
 
     def _check_label(self, label: int) -> int:
         if not 0 <= label < len(self.catalog.classes):

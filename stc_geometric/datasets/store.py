@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -13,6 +14,8 @@ from torch import Tensor
 
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError
+from stc_geometric.facts import Facts
+from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.storage.record_file import RecordFile, RecordWriter
 
@@ -34,6 +37,7 @@ class Row(NamedTuple):
     start: int
     extras_start: int
     extras_size: int
+    facts: int  # its place among the distinct facts
 
 
 def content_hash(x: np.ndarray, score: np.ndarray) -> str:
@@ -64,22 +68,26 @@ class StoreWriter:
     def __init__(self, file: BinaryIO) -> None:
         self._records = RecordWriter(file)
         self._rows: list[Row] = []
+        self._facts: dict[Facts, int] = {}
         self._extras = (b"", 0)  # the last attributes written and where: clips mostly share them
 
-    def add(self, sample_id: str, part: str, label: int, digest: str, clip: Arrays, extras: bytes) -> None:
+    def add(
+        self, sample_id: str, part: str, label: int, digest: str, clip: Arrays, facts: Facts, extras: bytes
+    ) -> None:
         """Writes a clip and the result of :func:`encode_extras`, if any."""
         if extras and extras != self._extras[0]:
             self._extras = (extras, self._records.append(extras))
         start = self._records.append(*(np.ascontiguousarray(values, _FLOAT).data for values in clip))
         people, frames = clip[0].shape[:2]
-        self._rows.append(
-            Row(sample_id, part, digest, label, people, frames, start, self._extras[1], len(extras))
-        )
+        places = (start, self._extras[1], len(extras), self._facts.setdefault(facts, len(self._facts)))
+        self._rows.append(Row(sample_id, part, digest, label, people, frames, *places))
 
     def finish(self, **fields: Any) -> None:
         """Writes the index with ``fields``, which :class:`Store` reads back."""
         columns = {name: [row[at] for row in self._rows] for at, name in enumerate(Row._fields)}
-        self._records.finish({**fields, "columns": columns})
+        self._records.finish(
+            {**fields, "columns": columns, "facts": [facts.to_dict() for facts in self._facts]}
+        )
 
 
 class Store(RecordFile):
@@ -100,8 +108,20 @@ class Store(RecordFile):
         self.parts: list[str] = columns["part"]
         self.content_hashes: list[str] = columns["content_hash"]
         self.labels, self.people, self.frames, self._starts, self._extras_starts, self._extras_sizes = (
-            np.array(columns[name], np.int64) for name in Row._fields[3:]
+            np.array(columns[name], np.int64) for name in Row._fields[3:-1]
         )
+        self.reading = Reading.from_dict(index.get("reading", {}))
+        self._facts_places = columns.get("facts") or [0] * len(self)
+        # Version 1 has no checksums, but the content hashes of untransformed clips serve as such.
+        self._unhashed = set(range(len(self)) if self.version == 1 and not self.transformed else ())
+        for row in list(self._unhashed) if self.is_small else ():
+            self.arrays(row)
+
+    @cached_property
+    def facts(self) -> list[Facts]:
+        """Each clip's facts."""
+        distinct = [Facts.from_dict(facts) for facts in self.index.get("facts", [{}])]
+        return [distinct[place] for place in self._facts_places]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -112,7 +132,11 @@ class Store(RecordFile):
         points = math.prod(shape)
         size = points * (self.channels + 1) * _FLOAT.itemsize
         values = np.frombuffer(self.read(self._starts.item(row), size), _FLOAT)
-        return values[:-points].reshape(*shape, self.channels), values[-points:].reshape(shape)
+        clip = values[:-points].reshape(*shape, self.channels), values[-points:].reshape(shape)
+        if row in self._unhashed and content_hash(*clip) != self.content_hashes[row]:
+            raise self.damaged()
+        self._unhashed.discard(row)
+        return clip
 
     def extras(self, row: int) -> dict[str, Any]:
         """The inverse of :func:`encode_extras` for one clip."""

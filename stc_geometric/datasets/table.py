@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from stc_geometric import datasets
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
+from stc_geometric.reading import Reading
 
 if TYPE_CHECKING:
     from stc_geometric.datasets.base import SkeletonDataset
@@ -48,18 +49,24 @@ DATASETS = {
     "ntu120-xsub": DatasetInfo("NTURGBD", {"num_classes": 120, "protocol": "xsub"}, paper="ntu"),
     "ntu120-xset": DatasetInfo("NTURGBD", {"num_classes": 120, "protocol": "xset"}, paper="ntu"),
     "kinetics": DatasetInfo("KineticsSkeleton", paper="kinetics"),
-    "folder": DatasetInfo("SkeletonFolder", options=("skeleton", *_DEFAULTS), own=True, class_folders=True),
+    "folder": DatasetInfo(
+        "SkeletonFolder", options=("skeleton", "reading", *_DEFAULTS), own=True, class_folders=True
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Splits:
-    """The clips to train, test and validate on. ``held_out`` is true if no protocol or folder fixed them."""
+    """The clips to train, test and validate on.
+
+    ``held_out`` is true if no protocol or folder fixed them. ``grouping`` says how clips were kept together.
+    """
 
     train: SkeletonDataset
     test: SkeletonDataset
     val: SkeletonDataset | None = None
     held_out: bool = False
+    grouping: str = ""
 
 
 def load_splits(
@@ -72,6 +79,7 @@ def load_splits(
     test_fraction: float = 0.2,
     group: str | None = None,
     split_seed: int = 0,
+    reading: Reading | None = None,
 ) -> Splits:
     """Opens a dataset for training. The keywords are those of :class:`SkeletonFolder`.
 
@@ -87,7 +95,10 @@ def load_splits(
     chosen = {key: value for key, value in given.items() if value != _DEFAULTS[key]}
     if chosen.keys() - set(info.options):
         raise InputError(f"{name} has a fixed split. The settings that choose one apply to a folder only.")
-    chosen |= {"skeleton": skeleton} if "skeleton" in info.options else {}
+    if info.own:
+        chosen |= {"skeleton": skeleton, "reading": reading}
+    elif reading and (stated := reading.to_dict()):
+        raise InputError(f"{name} says how its files are read. Give no {' or '.join(stated)}.")
     dataset = getattr(datasets, info.class_name)(data, split=None, **info.arguments, **chosen)
     if skeleton is not None and not info.own and dataset.skeleton.resolve(skeleton) != dataset.skeleton:
         raise InputError(f"{data}: {name} has the skeleton {dataset.skeleton.name}. Give no other skeleton.")

@@ -1,9 +1,12 @@
 """Downloading a file so that only a complete and valid one ever bears its name."""
 
+import hashlib
 import http.client
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import platformdirs
@@ -11,6 +14,7 @@ import platformdirs
 from stc_geometric.errors import InputError
 from stc_geometric.files import atomic_path, remove_partial_files
 from stc_geometric.progress import logger
+from stc_geometric.storage.locks import locked
 
 TIMEOUT = 15.0  # seconds without an answer
 MAX_DOWNLOAD_BYTES = 2**30
@@ -54,3 +58,25 @@ def download(url: str, path: Path, check: Callable[[Path], object]) -> None:
             check(temporary)
         except InputError as error:
             raise DownloadError(str(error).replace(str(temporary), url)) from None
+
+
+def check_sha256(expected: str, path: Path) -> None:
+    """Refuses a file with another SHA-256."""
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256").hexdigest()
+    if found != expected:
+        raise InputError(f"{path}: its SHA-256 is {found}, not {expected}, so it is not the expected file.")
+
+
+def cached_download(url: str, name: str, sha256: str) -> Path:
+    """The file ``name`` in the user's cache. It is downloaded if it is absent or has another checksum."""
+    path = user_cache() / name
+    with suppress(FileNotFoundError, InputError):
+        check_sha256(sha256, path)
+        return path
+    with locked(path.parent):
+        try:
+            check_sha256(sha256, path)  # another job may just have fetched it
+        except (FileNotFoundError, InputError):
+            download(url, path, partial(check_sha256, sha256))
+    return path

@@ -8,7 +8,8 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterable
-from importlib.metadata import version
+from functools import cache
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -21,9 +22,17 @@ _LIBRARY_FOLDERS = (
 )
 
 
+@cache
+def _own_code() -> bytes:
+    """A digest of the code that reads files. A version number would miss the changes between releases."""
+    package = Path(__file__).parents[1]
+    paths = sorted(path for part in ("io", "datasets", "skeleton") for path in (package / part).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
+
+
 def files_signature(files: Iterable[str], root: str) -> str:
-    """Changes when a file is added, removed, renamed or written to, and with each release of the readers."""
-    digest = hashlib.sha256(version("stc-geometric").encode())
+    """Changes when a file is added, removed, renamed or written to, and with the code that reads them."""
+    digest = hashlib.sha256(_own_code())
     for file in files:
         try:
             stat = os.stat(file)  # noqa: PTH116 (a Path per file would triple the time)

@@ -78,8 +78,8 @@ def test_a_damaged_file_is_rebuilt_or_refused(root, damage):
 
 def test_a_newer_version_is_refused(root):
     path = Path(NorthwesternUCLA(root).processed_paths[0])
-    path.write_bytes(b"STCCLIPS\x02" + path.read_bytes()[9:])
-    with pytest.raises(InputError, match=r"format version is 2.*Upgrade"):
+    path.write_bytes(b"STCCLIPS\x03" + path.read_bytes()[9:])
+    with pytest.raises(InputError, match=r"format version is 3.*Upgrade"):
         NorthwesternUCLA(root)
 
 
