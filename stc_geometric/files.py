@@ -1,14 +1,16 @@
 """Writing files so that a kill or a full disk never leaves half of one, and reading JSON."""
 
 import glob
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import orjson
+import platformdirs
 
 from stc_geometric.errors import InputError, MissingDataError
 
@@ -32,6 +34,35 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def guard_output(path: PathLike, overwrite: bool = False) -> Iterator[None]:
+    """Surrounds a command's writing of ``path``. An existing file must be one that a command left there, unchanged.
+
+    What a file holds cannot tell that: labels that somebody has corrected look like those that we wrote. So the
+    digest of each output is kept in the user's state folder.
+    """
+    path = Path(path)
+    key = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
+    receipt = platformdirs.user_state_path("stc_geometric") / "outputs" / key
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: it is not a regular file. Choose another --out.")
+    precious = path.exists() and path.stat().st_size and not overwrite
+    if precious and not (receipt.exists() and receipt.read_bytes() == _digest(path)):
+        raise InputError(
+            f"{path}: it exists, and stc did not write it or it has changed since. "
+            "Choose another --out, or add --overwrite."
+        )
+    yield
+    with suppress(OSError):  # without a receipt, the file is only safer
+        receipt.parent.mkdir(parents=True, exist_ok=True)
+        receipt.write_bytes(_digest(path))
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def remove_partial_files(folder: Path, name: str = "") -> None:

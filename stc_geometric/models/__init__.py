@@ -1,9 +1,32 @@
-"""Action classifiers, and the papers' variants of them by name."""
+"""Action classifiers, each with its family of variants and recipes."""
 
+from typing import Any
+
+from stc_geometric.models import stcnet, stgcn
 from stc_geometric.models.base import SkeletonClassifier, present_slots
+from stc_geometric.models.family import Family
 from stc_geometric.models.operations import count_operations
 from stc_geometric.models.stcnet import STCNet
 from stc_geometric.models.stgcn import STGCN
-from stc_geometric.models.variants import MODELS, VARIANTS
 
-__all__ = ["MODELS", "STGCN", "VARIANTS", "STCNet", "SkeletonClassifier", "count_operations", "present_slots"]
+FAMILIES: dict[str, Family] = {
+    family.name: family
+    for family in (
+        stcnet.FAMILY,
+        stgcn.FAMILY,
+    )
+}
+MODELS: dict[str, Any] = {name: family.network for name, family in FAMILIES.items()}
+VARIANTS = {name: family.variants for name, family in FAMILIES.items()}
+
+__all__ = [
+    "FAMILIES",
+    "MODELS",
+    "STGCN",
+    "VARIANTS",
+    "Family",
+    "STCNet",
+    "SkeletonClassifier",
+    "count_operations",
+    "present_slots",
+]

@@ -1,4 +1,4 @@
-"""What both models share: input checks, skipping absent people, pooling and the classifier."""
+"""What all models share: input checks, skipping absent people, pooling and the classifier."""
 
 import copy
 from collections.abc import Iterator
@@ -15,8 +15,6 @@ from stc_geometric import ops
 from stc_geometric.errors import InputError
 from stc_geometric.skeleton import Skeleton
 
-FRAME_STRIDE = 4  # both networks halve the frames twice
-
 
 def present_slots(x: Tensor) -> Tensor:
     """The people in ``x [N, M, ...]`` who are not all zeros, as indices ``n * M + m``.
@@ -32,33 +30,58 @@ def present_slots(x: Tensor) -> Tensor:
 
 
 class SkeletonClassifier(Module):
-    """The base of :class:`STCNet` and :class:`STGCN`. A subclass implements :meth:`encode`.
+    """The base of our networks. A subclass implements :meth:`encode`.
+
+    Args:
+        skeleton: The layout of the joints, or its name.
+        config: The subclass's other arguments, among them ``num_classes`` and ``in_channels``.
+        dropout: The share of features dropped before the classifier.
+        features: The channels that :meth:`encode` returns. By default, four times ``config["width"]``.
+        stride: The input frames to each frame that :meth:`encode` returns.
 
     Attributes:
-        skeleton: The layout of the joints.
-        config: The other arguments as JSON values: ``type(model)(model.skeleton, **model.config)`` builds the
-            same architecture.
+        config: JSON values: ``type(model)(model.skeleton, **model.config)`` builds the same architecture.
         head: The final linear layer.
     """
 
     pools_absent = False  # whether empty slots and frames count in the mean, as in the peers' models
 
-    def __init__(self, skeleton: Skeleton | str, config: dict[str, Any], dropout: float = 0.0) -> None:
+    def __init__(
+        self,
+        skeleton: Skeleton | str,
+        config: dict[str, Any],
+        dropout: float = 0.0,
+        features: int | None = None,
+        stride: int = 4,
+    ) -> None:
         super().__init__()
         for name in ("num_classes", "in_channels", "width"):
-            if config[name] < 1:
+            if config.get(name, 1) < 1:
                 raise InputError(f"expected {name} of 1 or more, received {config[name]}.")
-        if not 0 <= config["dropout"] < 1:
-            raise InputError(f"expected a dropout from 0 to below 1, received {config['dropout']}.")
+        if not 0 <= config.get("dropout", dropout) < 1:
+            raise InputError(
+                f"expected a dropout from 0 to below 1, received {config.get('dropout', dropout)}."
+            )
         self.skeleton = Skeleton.resolve(skeleton)
         self.config = config
+        self.features = features or 4 * config["width"]
+        self.stride = stride
         self.drop = Dropout(dropout)
-        self.head = Linear(4 * config["width"], config["num_classes"])
+        self.head = Linear(self.features, config["num_classes"])
         self._frozen = False
 
     def encode(self, x: Tensor) -> Tensor:
-        """Maps people ``[P, T, V, C]`` to features ``[P, ceil(T / 4), V, 4 * width]``."""
+        """Maps people ``[P, T, V, C]`` to features ``[P, ceil(T / stride), V, features]``."""
         raise NotImplementedError
+
+    def joint_tensors(self) -> Iterator[Tensor]:
+        """The parameters and buffers that belong to particular joints. Another skeleton cannot reuse them."""
+        yield from ()
+
+    def matrices(self) -> list[Tensor]:
+        """The parameters that map channels to channels. AdamW decays only these."""
+        by_joint = set(self.joint_tensors())
+        return [value for value in self.parameters() if value.dim() > 1 and value not in by_joint]
 
     def forward(self, x: Tensor | Data, present: Tensor | None = None) -> Tensor:
         """Returns the logits, ``[N, num_classes]``.
@@ -70,8 +93,20 @@ class SkeletonClassifier(Module):
         """
         return self.head(self.drop(self.forward_features(x, present)))
 
+    def classify(self, x: Tensor | Data) -> tuple[Tensor, Tensor]:
+        """Returns the results of :meth:`forward_features` and :meth:`forward`, from one pass."""
+        features = self.forward_features(x)
+        return features, self.head(self.drop(features))
+
     def forward_features(self, x: Tensor | Data, present: Tensor | None = None) -> Tensor:
-        """Returns ``[N, 4 * width]``: the mean over the people and frames present, or zeros for nobody."""
+        """Returns ``[N, features]``: the mean over the people and frames present, or zeros for nobody."""
+        return self._pooled(x, present, (1, 2))
+
+    def forward_frames(self, x: Tensor | Data, present: Tensor | None = None) -> Tensor:
+        """Returns ``[N, ceil(T / stride), features]``: each frame's mean over the people present."""
+        return self._pooled(x, present, (1,))
+
+    def _pooled(self, x: Tensor | Data, present: Tensor | None, axes: tuple[int, ...]) -> Tensor:
         x = self._clips(x)
         slots = x.flatten(0, 1)
         if self.pools_absent or (present is None and not self.training and _is_traced()):
@@ -80,10 +115,10 @@ class SkeletonClassifier(Module):
             features = self._encode_present(slots, present_slots(x) if present is None else present)
         features = features.unflatten(0, x.shape[:2])
         if self.pools_absent:
-            return features.mean((1, 2))
+            return features.mean(axes)
         seen = (x != 0).flatten(3).any(3).to(features.dtype)
-        seen = F.pad(seen, (0, -x.size(2) % FRAME_STRIDE)).unflatten(2, (-1, FRAME_STRIDE)).amax(3)[..., None]
-        return (features * seen).sum((1, 2)) / seen.sum((1, 2)).clamp_min(1)
+        seen = F.pad(seen, (0, -x.size(2) % self.stride)).unflatten(2, (-1, self.stride)).amax(3)[..., None]
+        return (features * seen).sum(axes) / seen.sum(axes).clamp_min(1)
 
     def for_inference(self) -> Self:
         """Returns a frozen copy in evaluation mode that gives the same logits faster.
@@ -93,10 +128,10 @@ class SkeletonClassifier(Module):
         """
         frozen = copy.deepcopy(self).eval().requires_grad_(False)
         frozen._frozen = True
-        for name, parameter in frozen.named_parameters():
-            parameter.grad = None
-            if parameter.is_cpu and parameter.dim() > 1 and "weight" in name:
-                parameter.data = parameter.data.mT.contiguous().mT  # the order in which the kernels read
+        frozen.zero_grad()
+        for matrix in frozen.matrices():
+            if matrix.is_cpu:
+                matrix.data = matrix.data.mT.contiguous().mT  # the order in which the kernels read
         return frozen
 
     def _encode_frames(self, people: Tensor) -> Tensor:

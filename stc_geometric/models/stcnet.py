@@ -1,5 +1,8 @@
 """STC-Net."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -8,7 +11,9 @@ from torch_geometric.data import Data
 
 from stc_geometric.errors import InputError
 from stc_geometric.models.base import SkeletonClassifier, evaluating, normalize_input, present_slots
+from stc_geometric.models.family import Family, Task
 from stc_geometric.nn import SpatioTemporalCurve, STCBlock
+from stc_geometric.recipes import Recipe
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.transforms.graph import DilatedAdjacency
 
@@ -75,7 +80,9 @@ class STCNet(SkeletonClassifier):
         config = {
             name: value for name, value in locals().items() if name not in ("self", "skeleton", "__class__")
         }
-        super().__init__(skeleton, config, dropout)
+        super().__init__(
+            skeleton, config, dropout, features=width * WIDTHS[-1], stride=2 ** len(STRIDED_BLOCKS)
+        )
         if sigma < 0 or (sigma > 0 and not dilated):
             raise InputError(f"expected sigma of 0 or more, and 0 without dilated kernels, received {sigma}.")
         if width % 4:
@@ -112,6 +119,12 @@ class STCNet(SkeletonClassifier):
             out = torch.cat([out, self.motion_stem(normalize_input(velocity(x), self.motion_norm))], -1)
         return self.trunk(out)
 
+    def joint_tensors(self) -> Iterator[Tensor]:
+        """The graph kernels and the input norms."""
+        yield from (block.adjacency for block in self.modules() if isinstance(block, STCBlock))
+        for norm in filter(None, (self.input_norm, self.motion_norm)):
+            yield from (*norm.parameters(), *norm.buffers())
+
     @torch.no_grad()
     def curves(self, x: Tensor | Data) -> dict[int, Tensor]:
         """Returns the curves that evaluation follows, by block number. Block 3 is that of the coordinates.
@@ -144,3 +157,51 @@ def velocity(x: Tensor) -> Tensor:
     """The next frame minus this one, for ``[P, T, V, C]``. It is zero where either joint is missing."""
     following = F.pad(x, (0, 0, 0, 0, 0, 1))[:, 1:]
     return (following - x) * ((x != 0).any(-1, keepdim=True) & (following != 0).any(-1, keepdim=True))
+
+
+def _paper(task: Task) -> Recipe:
+    recipe = Recipe(
+        "sgn", 64, task.people, 90, 64, "sgd", 0.1, 4e-4, warmup_epochs=5, final_learning_rate=1e-4
+    )
+    if task.dataset == "ucla":
+        return replace(recipe, preprocessing="ucla", frames=52, batch_size=16, repeats=5)
+    if task.dataset == "kinetics":
+        return replace(recipe, preprocessing="kinetics", frames=300)
+    return recipe if task.dataset.startswith("ntu") else replace(recipe, batch_size=16)
+
+
+_NO_CURVES = {"intra": False, "inter": False}
+
+FAMILY = Family(
+    "stcnet",
+    STCNet,
+    variants={
+        # Table 2
+        "A": {**_NO_CURVES, "dilated": False, "motion": False},
+        "B": {**_NO_CURVES, "dilated": False},
+        "C": {"inter": False, "aggregation": False, "dilated": False},
+        "D": {"intra": False, "aggregation": False, "dilated": False},
+        "E": {**_NO_CURVES},
+        "F": {"aggregation": False, "dilated": False},
+        "G": {"aggregation": False},
+        "H": {"dilated": False},
+        "I": {},
+        # Table 7: rows A, B, E and F. Its baseline, C, D and G are B, H, E and I above.
+        "straight-undilated": {"curve": "straight", "dilated": False},
+        "include-self-undilated": {"curve": "include_self", "dilated": False},
+        "straight": {"curve": "straight"},
+        "include-self": {"curve": "include_self"},
+        # Table 3
+        "kernel3": {"kernel_size": 3},
+        "kernel5": {"kernel_size": 5},
+        "kernel7": {"kernel_size": 7},
+        # Other readings of the paper
+        "exact-hops": {"exact_hops": True},
+        "frozen-adjacency": {"learn_adjacency": False},
+        "k2": {"k": 2},
+        "k8": {"k": 8},
+    },
+    recipes={"paper": _paper},
+    limits={"width": 512, "kernel_size": 15, "sigma": 100, "k": 1000},
+    portable={"knn": "dense"},
+)

@@ -1,6 +1,7 @@
 """ST-GCN and its baselines."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -13,8 +14,10 @@ from stc_geometric.files import PathLike
 from stc_geometric.io.source import blame
 from stc_geometric.models.base import SkeletonClassifier, normalize_input
 from stc_geometric.models.checkpoints import load_tensors, translate
+from stc_geometric.models.family import Family, Task
 from stc_geometric.nn import STGCNUnit
 from stc_geometric.progress import logger
+from stc_geometric.recipes import Recipe
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.transforms.graph import PartitionAdjacency
 
@@ -64,7 +67,7 @@ class STGCN(SkeletonClassifier):
         config = {
             name: value for name, value in locals().items() if name not in ("self", "skeleton", "__class__")
         }
-        super().__init__(skeleton, config)
+        super().__init__(skeleton, config, features=4 * width, stride=4)
         if units not in (9, 10):
             raise InputError(f"expected 9 or 10 units, received {units}.")
         if baseline not in (None, "tcn", "local"):
@@ -101,6 +104,18 @@ class STGCN(SkeletonClassifier):
         x = normalize_input(x, self.input_norm)
         return self.units(x.flatten(2)[:, :, None] if self.config["baseline"] == "tcn" else x)
 
+    def joint_tensors(self) -> Iterator[Tensor]:
+        """The graph kernels, their edges' importance and the input norm."""
+        yield from (*self.input_norm.parameters(), *self.input_norm.buffers())
+        for unit in self.modules():
+            if isinstance(unit, STGCNUnit):
+                yield from (tensor for tensor in (unit.adjacency, unit.importance) if tensor is not None)
+
+    def matrices(self) -> list[Tensor]:
+        """As for any classifier, without the units' biases, which have a row for each tap."""
+        biases = {unit.tap_bias for unit in self.modules() if isinstance(unit, STGCNUnit)}
+        return [matrix for matrix in super().matrices() if matrix not in biases]
+
     @classmethod
     def from_checkpoint(cls, path: PathLike, skeleton: Skeleton | str | None = None) -> Self:
         """Loads an ST-GCN saved by st-gcn, PYSKL or MMAction2 1.x, in evaluation mode. No code in it runs.
@@ -131,3 +146,40 @@ class STGCN(SkeletonClassifier):
         model.load_state_dict(state)
         logger.info(f"These {model.peer} weights keep their source's pooling: empty person slots count too.")
         return model.eval()
+
+
+def _released(task: Task) -> Recipe:
+    if task.dataset == "kinetics":
+        return Recipe("kinetics", 300, task.people, 50, 256, "sgd", 0.1, 1e-4, milestones=(20, 30, 40))
+    recipe = Recipe("stgcn", 300, task.people, 80, 64, "sgd", 0.1, 1e-4, milestones=(10, 50), dropout=0.5)
+    if task.dataset.startswith("ntu"):
+        return recipe
+    return replace(recipe, frames=min(task.longest, 300), batch_size=16)
+
+
+def _paper(task: Task) -> Recipe:
+    recipe = _released(task)
+    return replace(recipe, learning_rate=0.01, milestones=tuple(range(10, recipe.epochs, 10)))
+
+
+FAMILY = Family(
+    "stgcn",
+    STGCN,
+    variants={
+        "released": {},
+        "paper": {"units": 9},
+        # The paper's ablation, in which only the last row has edge importance
+        "tcn": {"baseline": "tcn", "units": 9},
+        "local": {"baseline": "local", "units": 9},
+        **{
+            partition.replace("*", "-star"): {"partition": partition, "edge_importance": False, "units": 9}
+            for partition in ("uniform", "distance", "distance*", "spatial", "gravity")
+        },
+        "importance": {"partition": "gravity", "units": 9},
+    },
+    recipes={"paper": _paper, "released": _released},
+    limits={"width": 512},
+    measure=lambda arguments, task: (
+        {"radii": task.radii()} if arguments.get("partition") == "gravity" else {}
+    ),
+)
