@@ -2,6 +2,7 @@
 
 from stc_geometric.io.conversion import convert
 from stc_geometric.io.discovery import clip_files, find_clips
+from stc_geometric.io.layouts import without_face
 from stc_geometric.io.reader import actors, inspect, read, read_bytes, read_clips, settle
 
 __all__ = [

@@ -104,3 +104,9 @@ def _whole_body(name: str) -> Skeleton:
         for joint, parent in hand.edges:
             attach(f"{side}_hand_{hand.joints[joint]}", f"{side}_hand_{hand.joints[parent]}")
     return Skeleton(joints, edges, body.center, by_names(joints)[0].mirror)
+
+
+def without_face(skeleton: Skeleton) -> Skeleton:
+    """MediaPipe Holistic's body and hands, which its 468 face points would drown. Any other layout as it is."""
+    smaller = {"holistic543": "holistic75", "holistic501": "mediapipe33"}.get(skeleton.name or "")
+    return Skeleton.named(smaller) if smaller else skeleton

@@ -68,3 +68,30 @@ LAYOUTS: dict[str, Layout] = {
         "-1 0 1 2 3 0 5 6 7 0 9 10 11 0 13 14 15 0 17 18 19",
     ),
 }
+
+FACE_POINTS = 468  # of MediaPipe's face mesh
+
+
+def _with_face(body: Layout) -> Layout:
+    """Each point of the face joins the nose."""
+    face = tuple(f"face_{point}" for point in range(FACE_POINTS))
+    return Layout(body.joints + face, body.parents + (body.joints.index("nose"),) * FACE_POINTS)
+
+
+def _with_hands(body: Layout) -> Layout:
+    """The left hand, then the right. Each joins the body's wrist, or without a body the other hand."""
+    joints, parents = list(body.joints), list(body.parents)
+    for side in ("left", "right"):
+        start = len(joints)
+        wrist = joints.index(f"{side}_wrist") if body.joints else 0 if start else -1
+        joints += [f"{side}_hand_{joint}" for joint in LAYOUTS["hand21"].joints]
+        parents += [wrist if parent < 0 else start + parent for parent in LAYOUTS["hand21"].parents]
+    return Layout(tuple(joints), tuple(parents))
+
+
+LAYOUTS |= {
+    "hands42": _with_hands(Layout((), ())),
+    "holistic75": _with_hands(LAYOUTS["mediapipe33"]),
+    "holistic501": _with_face(LAYOUTS["mediapipe33"]),
+    "holistic543": _with_hands(_with_face(LAYOUTS["mediapipe33"])),
+}
