@@ -1,0 +1,69 @@
+"""Commands on videos."""
+
+import importlib
+import shutil
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from stc_geometric.cli.arguments import Flag, PathArguments
+from stc_geometric.errors import InputError
+from stc_geometric.reading import Reading
+
+
+def poses(videos: PathArguments, out: Path, estimator: str = "body", overwrite: Flag = False) -> None:
+    """Write a pose file for each video. A bad video is reported and does not stop the others.
+
+    Args:
+        videos: Videos, images, or folders to search for them.
+        out: The folder for the pose files. It takes the subfolders of the folders searched.
+        estimator: What to find: body, hands, both, or package.module:Class for an estimator of your own.
+        overwrite: Replace files that stc did not write.
+    """
+    from stc_geometric.files import guard_output
+    from stc_geometric.io.video.estimator import choose
+    from stc_geometric.io.video.extraction import extract_all
+    from stc_geometric.io.video.folders import destinations
+    from stc_geometric.progress import console
+
+    kind = choose(with_estimator(Reading(estimator=estimator)).estimator)
+    targets, failures = destinations(videos, out), 0
+    with closing(extract_all(list(targets), kind)) as results:
+        for (video, target), result in zip(targets.items(), results, strict=True):
+            try:
+                if isinstance(result, InputError):
+                    raise result
+                with guard_output(target, overwrite):
+                    result.save(target)
+                if (labels := video.with_suffix(".spans.csv")).is_file():
+                    copy = target.with_suffix(".spans.csv")
+                    if not (copy.exists() and copy.samefile(labels)):
+                        with guard_output(copy, overwrite):
+                            shutil.copyfile(labels, copy)
+            except InputError as error:
+                failures += 1
+                console.print(f"error: {error}")
+    print(f"Wrote the poses of {len(targets) - failures:,} of {len(targets):,} files to {out}")
+    if failures:
+        raise SystemExit(1)
+
+
+def with_estimator(reading: Reading) -> Reading:
+    """Imports an estimator typed as ``package.module:Class``, and gives it by its name. Never for a file's text."""
+    if ":" not in (reading.estimator or ""):
+        return reading
+    from stc_geometric.io.video import Estimator
+
+    module, _, name = str(reading.estimator).partition(":")
+    if "" not in sys.path:
+        sys.path.append("")
+    try:
+        kind = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"--estimator {reading.estimator}: it cannot be imported ({error}).") from None
+    if not (isinstance(kind, type) and issubclass(kind, Estimator) and "name" in vars(kind)):
+        raise InputError(
+            f"--estimator {reading.estimator}: expected a subclass of Estimator with its own name."
+        )
+    return replace(reading, estimator=kind.name)
