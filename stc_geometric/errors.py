@@ -1,8 +1,10 @@
 """Errors that a user can mend. The command line prints them without a traceback."""
 
 import importlib
+import re
 from pathlib import Path
 from types import ModuleType
+from typing import Any, get_type_hints
 
 
 class InputError(ValueError):
@@ -40,6 +42,33 @@ def check_format_version(path: Path, found: object, supported: int) -> None:
             f"{path}: its format version is {found}, but this release reads up to version {supported}. "
             "Upgrade stc_geometric."
         )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether Python or torch could not allocate memory. On a CPU, torch raises a plain RuntimeError."""
+    return isinstance(error, MemoryError) or bool(
+        re.search("can't allocate memory|out of memory|bad_alloc", str(error))
+    )
+
+
+def check_types(settings: Any) -> None:
+    """Refuses a dataclass with a field that is not of its declared type, as a typing slip or a file can give."""
+    from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
+
+    for name, kind in get_type_hints(type(settings)).items():
+        try:
+            check_type(
+                getattr(settings, name), kind, collection_check_strategy=CollectionCheckStrategy.ALL_ITEMS
+            )
+        except TypeCheckError:
+            expected = re.sub(
+                r"typing\.|collections\.abc\.|Literal|\| None",
+                "",
+                getattr(kind, "__name__", "") if isinstance(kind, type) else str(kind),
+            )
+            raise InputError(
+                f"expected {name} as {expected.strip()}, received {getattr(settings, name)!r:.80}."
+            ) from None
 
 
 class Interrupted(KeyboardInterrupt):

@@ -37,12 +37,14 @@ def progress_bar(
     count = done
 
     def advance() -> None:
-        nonlocal count, last_line
+        nonlocal count, start, last_line
         count += 1
         bar.advance(task)
         now = time.monotonic()
-        if show and hidden and now - last_line > LOG_INTERVAL:
-            remaining = timedelta(seconds=round((now - start) / (count - done) * (total - count)))
+        if count == done + 1:  # the first step may have compiled the kernels, and says nothing of the others
+            start = last_line = now
+        if show and hidden and count > done + 1 and now - last_line > LOG_INTERVAL:
+            remaining = timedelta(seconds=round((now - start) / (count - done - 1) * (total - count)))
             console.print(f"{description}: {count}/{total}, {remaining} remaining")
             last_line = now
 

@@ -4,11 +4,33 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from stc_geometric.errors import InputError, check_types
 
 if TYPE_CHECKING:  # the command line reads this module, and starts without torch
     from torch.nn import Module
     from torch.optim import Optimizer
+
+
+Preprocessing = Literal["fast", "sgn", "ucla", "stgcn", "kinetics", "pyskl"]
+Optimiser = Literal["sgd", "adamw"]
+
+_POSITIVE = ("frames", "people", "epochs", "batch_size", "learning_rate", "repeats", "width")
+_NOT_NEGATIVE = ("weight_decay", "warmup_epochs", "final_learning_rate")
+_SHARES = ("label_smoothing", "dropout")
+
+
+def check_ranges(values: dict[str, Any]) -> None:
+    """Refuses values of a recipe's fields that no run could have."""
+    for name, value in values.items():
+        for names, rule, holds in (
+            (_POSITIVE, "above 0", lambda value: 0 < value < math.inf),
+            (_NOT_NEGATIVE, "0 or more", lambda value: 0 <= value < math.inf),
+            (_SHARES, "from 0 to below 1", lambda value: 0 <= value < 1),
+        ):
+            if name in names and not holds(value):
+                raise InputError(f"--{name.replace('_', '-')} must be {rule}, received {value}.")
 
 
 @dataclass(frozen=True)
@@ -36,12 +58,12 @@ class Recipe:
         align: Whether 3D clips are turned to face one way.
     """
 
-    preprocessing: Literal["fast", "sgn", "ucla", "stgcn", "kinetics"]
+    preprocessing: Preprocessing
     frames: int
     people: int
     epochs: int
     batch_size: int
-    optimizer: Literal["sgd", "adamw"]
+    optimizer: Optimiser
     learning_rate: float
     weight_decay: float
     warmup_epochs: float = 0
@@ -54,6 +76,11 @@ class Recipe:
     dropout: float = 0
     mirror: bool = False
     align: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "milestones", tuple(self.milestones))
+        check_types(self)
+        check_ranges(vars(self))
 
     def learning_rate_at(self, epoch: float) -> float:
         """The learning rate of the step whose middle lies ``epoch`` epochs into the run."""

@@ -60,7 +60,7 @@ def test_baseline(example, tmp_path):
 
 
 def test_reproduce_ucla(example, tmp_path, monkeypatch):
-    monkeypatch.setattr("stc_geometric.training.recipes.SMALLEST_EPOCH", 1)
+    monkeypatch.setattr("stc_geometric.training.fast.SMALLEST_EPOCH", 1)
     monkeypatch.setattr("stc_geometric.plots.save", lambda *_: None)
     for seed, (action, view) in enumerate(product((1, 2), (1, 2, 3))):
         write_ucla(

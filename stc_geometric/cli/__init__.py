@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 import tyro
 
 from stc_geometric.cli import clips, importing, plots, runs, timelines
-from stc_geometric.errors import InputError, Interrupted, MissingExtraError
+from stc_geometric.cli.arguments import with_settings
+from stc_geometric.errors import InputError, Interrupted, MissingExtraError, is_out_of_memory
 
 DESCRIPTION = "Recognise actions from skeleton sequences. `stc COMMAND --help` lists a command's options."
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -44,12 +45,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         tyro.extras.subcommand_cli_from_dict(
-            COMMANDS,
+            {
+                name: with_settings(command, arguments[1:] if name == arguments[0] else ())
+                for name, command in COMMANDS.items()
+            },
             prog="stc",
             description=DESCRIPTION,
-            args=list(sys.argv[1:] if arguments is None else arguments) or ["--help"],
+            args=arguments,
         )
         sys.stdout.flush()
     except Interrupted as stop:
@@ -63,6 +68,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except (InputError, MissingExtraError, OSError) as error:
         print(f"error: {_describe(error)}", file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        print(
+            "error: out of memory. Use shorter clips, or a smaller --batch-size, --frames or --width.",
+            file=sys.stderr,
+        )
         return 1
     finally:
         logger.removeHandler(handler)

@@ -24,7 +24,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     Console(markup=False, emoji=False, highlight=False, width=200).print(table)
 
 
-def print_metrics(metrics: Metrics, as_json: bool = False) -> None:
+def print_metrics(metrics: Metrics, classes: int, as_json: bool = False) -> None:
     """Prints one run's metrics."""
     if as_json:
         print_json(metrics)
@@ -35,15 +35,22 @@ def print_metrics(metrics: Metrics, as_json: bool = False) -> None:
             f"top-1 without duplicates of training clips: {_percent(metrics.get('top1_without_duplicates'))} "
             f"on {fresh:,} clips"
         )
-    print(f"top-5: {metrics['top5']:.1%}\nmean class accuracy: {metrics['mean_class_accuracy']:.1%}")
+    if classes > 5:
+        print(f"top-5: {metrics['top5']:.1%}")
+    print(f"mean class accuracy: {metrics['mean_class_accuracy']:.1%}")
 
 
-def print_runs(results: Mapping[str, Metrics]) -> None:
+def print_runs(results: Mapping[str, Metrics], classes: int, as_json: bool = False) -> None:
     """Prints a row per run."""
-    keys = ("top1", "top1_without_duplicates", "top5", "mean_class_accuracy")
+    if as_json:
+        print_json(results)
+        return
+    columns = {"top1": "top-1", "top1_without_duplicates": "without duplicates"}
+    columns |= {"top5": "top-5"} if classes > 5 else {}
+    columns |= {"mean_class_accuracy": "mean class"}
     print_table(
-        ["run", "clips", "top-1", "without duplicates", "top-5", "mean class"],
-        ([name, m["num_clips"], *(_percent(m.get(key)) for key in keys)] for name, m in results.items()),
+        ["run", "clips", *columns.values()],
+        ([name, m["num_clips"], *(_percent(m.get(key)) for key in columns)] for name, m in results.items()),
     )
 
 

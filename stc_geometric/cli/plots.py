@@ -5,11 +5,17 @@ from typing import Literal
 
 import tyro
 
-from stc_geometric.cli.arguments import PathArgument
+from stc_geometric.cli.arguments import Overwrite, PathArgument
+from stc_geometric.files import guard_output
 
 
 def plot(
-    run: PathArgument, file: PathArgument, out: Path, block: Literal[3, 6, 9] = 3, skeleton: str | None = None
+    run: PathArgument,
+    file: PathArgument,
+    out: Path,
+    block: Literal[3, 6, 9] = 3,
+    skeleton: str | None = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw a clip with the curves that the model follows.
 
@@ -23,7 +29,8 @@ def plot(
     from stc_geometric import Recognizer, plots
 
     draw = plots.animate_curves if out.suffix.lower() == ".gif" else plots.plot_curves
-    plots.save(draw(Recognizer.load(run), file, block, skeleton), out)
+    with guard_output(out, overwrite):
+        plots.save(draw(Recognizer.load(run), file, block, skeleton), out)
     print(out)
 
 
@@ -33,6 +40,7 @@ def plot_kernels(
     joint: str | None = None,
     dilations: tuple[int, ...] = (1, 2, 3, 4),
     kernel_size: int = 3,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw the joints that each dilated kernel gathers from.
 
@@ -45,5 +53,6 @@ def plot_kernels(
     """
     from stc_geometric import plots
 
-    plots.save(plots.plot_kernels(skeleton, joint, dilations, kernel_size), out)
+    with guard_output(out, overwrite):
+        plots.save(plots.plot_kernels(skeleton, joint, dilations, kernel_size), out)
     print(out)

@@ -5,9 +5,23 @@ from pathlib import Path
 from typing import Literal
 
 from stc_geometric import training
-from stc_geometric.cli.arguments import Flag, PathArgument, PathArguments, TrainingOptions
+from stc_geometric.cli.arguments import (
+    DatasetName,
+    Flag,
+    Overwrite,
+    OwnModel,
+    PathArgument,
+    PathArguments,
+    ReadingOptions,
+)
 from stc_geometric.cli.output import print_json, print_metrics, print_runs, print_table
-from stc_geometric.training.settings import DatasetName, Settings
+from stc_geometric.files import guard_output
+from stc_geometric.reading import Reading
+from stc_geometric.training.settings import Settings
+
+
+def _classes(run: Path) -> int:
+    return len(training.Scores.load(run / "scores.npz").classes)
 
 
 def demo(out: Path = Path("runs/demo"), epochs: int = 8, resume: Flag = False, device: str = "auto") -> None:
@@ -26,8 +40,8 @@ def demo(out: Path = Path("runs/demo"), epochs: int = 8, resume: Flag = False, d
     )
     if metrics := training.train(settings):
         print("These clips are synthetic, so the scores say nothing about real people.")
-        print_metrics(metrics)
         recognizer = Recognizer.load(out)
+        print_metrics(metrics, len(recognizer.classes))
         clips = [min(folder.glob("*.json")) for folder in sorted((out / "data" / "test").iterdir())]
         with operators_for(len(clips)):
             rows = [(clip, recognizer.predict(clip)) for clip in clips]
@@ -37,17 +51,17 @@ def demo(out: Path = Path("runs/demo"), epochs: int = 8, resume: Flag = False, d
         )
 
 
-def train(settings: TrainingOptions, json: Flag = False) -> None:
+def train(settings: Settings, json: Flag = False) -> None:
     """Train a model, test it and save the run.
 
     Args:
         json: Print the metrics as JSON.
     """
     if metrics := training.train(settings):
-        print_metrics(metrics, json)
+        print_metrics(metrics, _classes(settings.out), json)
 
 
-def train_ensemble(settings: TrainingOptions, members: Literal[2, 4, 6] = 6, json: Flag = False) -> None:
+def train_ensemble(settings: Settings, members: Literal[2, 4, 6] = 6, json: Flag = False) -> None:
     """Train the paper's ensemble inside --out, skipping finished members.
 
     Args:
@@ -55,17 +69,17 @@ def train_ensemble(settings: TrainingOptions, members: Literal[2, 4, 6] = 6, jso
         json: Print the metrics as JSON, by run.
     """
     if results := training.train_ensemble(settings, members):
-        (print_json if json else print_runs)(results)
+        print_runs(results, _classes(settings.out / next(iter(results))), json)
 
 
-def cross_validate(settings: TrainingOptions, json: Flag = False) -> None:
+def cross_validate(settings: Settings, json: Flag = False) -> None:
     """Train and test on every fold of SBU or a folder, skipping finished folds.
 
     Args:
         json: Print the metrics as JSON, by run.
     """
     if results := training.cross_validate(settings):
-        (print_json if json else print_runs)(results)
+        print_runs(results, _classes(settings.out / next(iter(results))), json)
         if not json:
             scores = [metrics["top1"] for metrics in results.values()]
             print(
@@ -79,6 +93,8 @@ def evaluate(
     dataset: DatasetName | None = None,
     device: str = "auto",
     json: Flag = False,
+    model: OwnModel = (),
+    reading: ReadingOptions = Reading(),
 ) -> None:
     """Test a run's model on its own test clips or on others.
 
@@ -89,7 +105,8 @@ def evaluate(
         device: auto, cpu, cuda or cuda:N.
         json: Print the metrics as JSON.
     """
-    print_metrics(training.evaluate(run, data, dataset, device).metrics(), json)
+    scores = training.evaluate(run, data, dataset, device, model, reading)
+    print_metrics(scores.metrics(), len(scores.classes), json)
 
 
 def ensemble(runs: PathArguments, out: Path | None = None, json: Flag = False) -> None:
@@ -100,10 +117,10 @@ def ensemble(runs: PathArguments, out: Path | None = None, json: Flag = False) -
         out: Save the ensemble here, as a run that predicts like any other.
         json: Print the metrics as JSON.
     """
-    print_metrics(training.ensemble(runs, out), json)
+    print_metrics(training.ensemble(runs, out), _classes(runs[0]), json)
 
 
-def export(run: PathArgument, out: Path) -> None:
+def export(run: PathArgument, out: Path, model: OwnModel = (), overwrite: Overwrite = False) -> None:
     """Write an ONNX model that maps raw keypoints to probabilities.
 
     Args:
@@ -112,7 +129,8 @@ def export(run: PathArgument, out: Path) -> None:
     """
     from stc_geometric.inference import ModelFile, export_onnx
 
-    export_onnx(ModelFile.load(run), out)
+    with guard_output(out, overwrite):
+        export_onnx(ModelFile.load(run, model), out)
     print(out)
 
 

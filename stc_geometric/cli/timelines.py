@@ -1,11 +1,13 @@
 """Commands on long recordings."""
 
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from stc_geometric.cli.arguments import Flag, PathArgument
+from stc_geometric.cli.arguments import Flag, Overwrite, PathArgument
 from stc_geometric.cli.output import print_json, print_table
 from stc_geometric.errors import InputError
+from stc_geometric.files import guard_output
 
 
 def timeline(
@@ -18,6 +20,7 @@ def timeline(
     skeleton: str | None = None,
     device: str = "auto",
     json: Flag = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Split a long recording into labelled spans.
 
@@ -40,12 +43,17 @@ def timeline(
             raise InputError(
                 f"{path}: expected a .json, .csv or picture file other than the recording itself."
             )
-    spans = inference.timeline(inference.Recognizer.load(run, device), file, window, stride, person, skeleton)
-    for path in out:
-        if path.suffix.lower() in STILL_SUFFIXES:
-            plots.save(plots.plot_timeline(spans), path)
-        else:
-            inference.write_timeline(spans, path)
+    with ExitStack() as guards:
+        for path in out:
+            guards.enter_context(guard_output(path, overwrite))
+        spans = inference.timeline(
+            inference.Recognizer.load(run, device), file, window, stride, person, skeleton
+        )
+        for path in out:
+            if path.suffix.lower() in STILL_SUFFIXES:
+                plots.save(plots.plot_timeline(spans), path)
+            else:
+                inference.write_timeline(spans, path)
     if json:
         for span in spans:
             print_json(asdict(span))

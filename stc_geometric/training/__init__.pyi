@@ -1,10 +1,12 @@
+from .config import read_config as read_config
 from .ensembles import ensemble as ensemble
+from .evaluation import Scores as Scores
 from .evaluation import evaluate as evaluate
 from .importing import import_checkpoint as import_checkpoint
-from .recipes import Recipe as Recipe
 from .resolving import make_recipe as make_recipe
-from .scores import Scores as Scores
 from .series import cross_validate as cross_validate
 from .series import train_ensemble as train_ensemble
+from .settings import Recipe as Recipe
 from .settings import Settings as Settings
+from .training import Epoch as Epoch
 from .training import train as train

@@ -2,18 +2,14 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
-from torch import Tensor
 from torch.nn import Module
 from torch.optim import Optimizer
 
 from stc_geometric.errors import InputError
-from stc_geometric.storage.tensor_file import read_tensors, with_prefix, write_tensors
+from stc_geometric.storage.tensor_file import Contents, prefixed, read_tensors, with_prefix, write_tensors
 
-FORMAT_VERSION = 1
-
-Checkpoint = tuple[dict[str, Tensor], dict[str, Any]]
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -29,20 +25,21 @@ class Position:
 
 def save_checkpoint(path: Path, model: Module, optimizer: Optimizer, position: Position) -> None:
     """Replaces the checkpoint atomically."""
-    tensors = {f"model.{name}": tensor for name, tensor in model.state_dict().items()}
+    tensors = prefixed(model.state_dict(), "model.")
     for name, parameter in model.named_parameters():
-        tensors |= {
-            f"optimizer.{name}/{key}": value for key, value in optimizer.state.get(parameter, {}).items()
-        }
+        tensors |= prefixed(optimizer.state.get(parameter, {}), f"optimizer.{name}/")
     write_tensors(path, tensors, {"position": asdict(position)}, FORMAT_VERSION)
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path) -> Contents:
     """Reads a checkpoint for :func:`restore`."""
-    return read_tensors(path, FORMAT_VERSION)
+    with read_tensors(
+        path, FORMAT_VERSION, "Copy it again, or delete it to train from the start."
+    ) as contents:
+        return contents
 
 
-def restore(path: Path, checkpoint: Checkpoint, model: Module, optimizer: Optimizer) -> Position:
+def restore(path: Path, checkpoint: Contents, model: Module, optimizer: Optimizer) -> Position:
     """Loads the checkpoint that was read from ``path`` into the model and optimiser."""
     tensors, header = checkpoint
     names = {parameter: name for name, parameter in model.named_parameters()}

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.files import PathLike, write_json
-from stc_geometric.inference import ModelFile
-from stc_geometric.training.run import Run
-from stc_geometric.training.scores import Metrics, Scores
+from stc_geometric.reports import Metrics, Scores
+from stc_geometric.training.run import Run, load_model
 
 
 def ensemble(runs: Sequence[PathLike], out: PathLike | None = None, resume: bool = False) -> Metrics:
@@ -34,7 +33,7 @@ def ensemble(runs: Sequence[PathLike], out: PathLike | None = None, resume: bool
     if out is None:
         return scores.metrics()
 
-    first, *others = (ModelFile.load(member.folder) for member in members)
+    first, *others = (load_model(member.folder, unbuilt=True) for member in members)
     joined, run = first.joined(others), Run(out)
     record = {"settings": records[0]["settings"], "members": folders, "size": sum(sizes)}
     # An interrupted save of this same ensemble may be completed.

@@ -3,13 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from stc_geometric.datasets import SkeletonDataset, SkeletonFolder, load_splits
+import numpy as np
+
+from stc_geometric.datasets import DATASETS, Footprint, SkeletonDataset, SkeletonFolder, load_splits
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
 from stc_geometric.inference import Recognizer
+from stc_geometric.inference.model_file import OwnModels
 from stc_geometric.progress import logger
-from stc_geometric.training.run import Run
-from stc_geometric.training.scores import Scores
+from stc_geometric.reading import Reading
+from stc_geometric.reports import Scores
+from stc_geometric.training.run import Run, load_model
 
 
 def evaluate(
@@ -17,58 +21,72 @@ def evaluate(
     data: PathLike | None = None,
     dataset: str | None = None,
     device: str = "auto",
+    model: OwnModels = None,
+    reading: Reading | None = None,
 ) -> Scores:
     """Scores a run's model, in float32, without changing the run.
 
     Args:
         run: A run folder or a model file.
-        data: Where the dataset is now, or another folder of labelled clips. Of a folder, the test split is used
-            if it has one, and otherwise every clip that the run was not trained on.
+        data: Where the dataset is now, or other labelled clips. Of a folder, the test split is used if it has one,
+            and otherwise every clip. Clips that the model or its ancestors were trained on are left out, and so are
+            their near copies and other parts of their videos.
         dataset: The kind of ``data``, as for ``stc train``. Defaults to the run's, or else ``"folder"``.
         device: As for ``stc train``.
+        model: As for :meth:`~stc_geometric.inference.ModelFile.load`.
+        reading: What the files do not say, where it differs from the training files.
     """
-    recognizer = Recognizer.load(run, device)
-    folder = Run(run if Path(run).is_dir() else Path(run).parent)
-    recorded = folder.settings.exists() and (Path(run).is_dir() or Path(run) == folder.model)
-    settings: dict[str, Any] = folder.read_record().get("settings", {}) if recorded else {}
-    split = folder.read_split() if recorded else {}
-    trained = set(split.get("train", {}).values())
+    file, folder = load_model(run, model), Run.holding(run)
+    recognizer = Recognizer(file, device)
+    settings: dict[str, Any] = folder.read_record().get("settings", {}) if folder else {}
+    split = folder.read_split() if folder else {}
     path = data or settings.get("data")
     if path is None:
         raise InputError(f"{run}: it does not record a dataset. Pass --data, and --dataset for a benchmark.")
+    if not file.trained:
+        logger.warning(
+            f"{run}: it does not record what it was trained on, so those clips cannot be left out."
+        )
 
     name = dataset or settings.get("dataset", "folder")
-    if name in ("folder", "demo"):
-        clips = _unseen(
-            SkeletonFolder(path, skeleton=recognizer.skeleton, classes=recognizer.classes), trained
-        )
+    tested = set(split.get("test", {}).values())
+    if name in DATASETS and DATASETS[name].class_folders:
+        reading = (reading or Reading()).over(file.reading)
+        whole = SkeletonFolder(path, skeleton=file.skeleton, classes=file.classes, reading=reading)
+        clips = whole if whole.held_out else whole.with_split("test")
+        copies: set[str] = set()
     else:
-        clips = load_splits(
-            name, path, fold=settings.get("fold") if name == settings.get("dataset") else None
-        ).test
+        fold = settings.get("fold") if name == settings.get("dataset") else None
+        splits = load_splits(name, path, fold=fold, reading=reading)
+        clips, copies = splits.test, set(splits.train.content_hashes)  # a benchmark keeps its own duplicates
     for what, found, expected in (
         ("classes", clips.classes, recognizer.classes),
-        ("joints", clips.skeleton.joints, recognizer.skeleton.joints),
-        ("coordinates per joint", clips.channels, recognizer.file.channels),
+        ("joints", clips.skeleton.joints, file.skeleton.joints),
+        ("coordinates per joint", clips.channels, file.channels),
     ):
         if found != expected:
             raise InputError(
                 f"{path}: the model's {what} are {expected!s:.200}, but the data's are {found!s:.200}."
             )
-    if data is None and "test" in split and set(clips.content_hashes) != set(split["test"].values()):
-        logger.warning(
-            f"{path}: its clips have changed since training, so the test set is not the run's own."
-        )
-    return Scores.of(recognizer, clips, trained)
+    hashes = np.array(clips.content_hashes)
+    if data is None and tested and tested <= set(hashes):
+        clips = clips.copy(np.flatnonzero(np.isin(hashes, list(tested))).tolist())
+    else:
+        if data is None and tested:
+            logger.warning(
+                f"{path}: its clips have changed since training, so the test set is not the run's own."
+            )
+        clips = _unseen(clips, file.trained, copies | tested, Path(path))
+    seen = file.trained.covers(clips)
+    return Scores.of(recognizer, clips, copies.intersection(np.array(clips.content_hashes)[seen]))
 
 
-def _unseen(folder: SkeletonFolder, trained: set[str]) -> SkeletonDataset:
-    clips = folder if folder.held_out else folder.with_split("test")
-    rows = [row for row, digest in enumerate(clips.content_hashes) if digest not in trained]
-    if not rows:
+def _unseen(clips: SkeletonDataset, trained: Footprint, kept: set[str], path: Path) -> SkeletonDataset:
+    seen = trained.covers(clips) & ~np.isin(clips.content_hashes, list(kept))
+    if seen.all():
         raise InputError(
-            f"{folder.root}: the model was trained on all of these clips, so they cannot test it."
+            f"{path}: the model was trained on all of these clips or their videos, so they cannot test it."
         )
-    if len(rows) < len(clips):
-        logger.info(f"Leaving out {len(clips) - len(rows):,} clips that the model was trained on.")
-    return clips.copy(rows)
+    if seen.any():
+        logger.info(f"Leaving out {seen.sum():,} clips: the model was trained on them, or on their videos.")
+    return clips.copy(np.flatnonzero(~seen).tolist())

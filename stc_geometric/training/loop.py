@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -15,17 +17,18 @@ from stc_geometric.data import Clips
 from stc_geometric.datasets import SkeletonDataset
 from stc_geometric.errors import InputError, Interrupted
 from stc_geometric.files import write_json
-from stc_geometric.models import SkeletonClassifier
+from stc_geometric.inference.model_file import has_finite_weights
 from stc_geometric.progress import logger, progress_bar
+from stc_geometric.recipes import Recipe
 from stc_geometric.training.checkpoint import Position, read_checkpoint, restore, save_checkpoint
 from stc_geometric.training.interrupts import deferred_signals
-from stc_geometric.training.recipes import Recipe
+from stc_geometric.training.launching import autocast
 from stc_geometric.training.run import Run
 from stc_geometric.training.sampling import Sampler, derived_seed
+from stc_geometric.training.settings import Settings
 from stc_geometric.transforms import Pipeline
 
 CHECKPOINT_SECONDS = 600  # within a long epoch; every epoch also ends with one
-KERNEL_WORK = 10**7  # clips x frames x joints x width from which a run repays compiling the CPU kernels
 GPU_STEPS_UNCHECKED = 32  # reading a loss makes the host wait, so a GPU's are read in groups
 
 
@@ -35,17 +38,16 @@ class Loop:
 
     fabric: Fabric
     run: Run
-    model: SkeletonClassifier
+    model: Any
     recipe: Recipe
     dataset: SkeletonDataset
     augment: Pipeline
-    seed: int
-    validate: Callable[[], float] | None = None
-    compile: bool = False
+    settings: Settings
+    end_epoch: Callable[[dict[str, float]], None]  # may add to the entry of the history
 
     def __post_init__(self) -> None:
         self._labels = self.dataset.labels
-        self._sampler = Sampler(self._labels, self.recipe, self.seed)
+        self._sampler = Sampler(self._labels, self.recipe, self.settings.seed)
         if self._sampler.batch_size < self.fabric.world_size:
             raise InputError(
                 f"a batch of {self._sampler.batch_size} clips cannot be shared by {self.fabric.world_size} "
@@ -59,7 +61,9 @@ class Loop:
             self._position = restore(self.run.checkpoint, checkpoint, self.model, self._optimizer)
             epoch = min(self._position.step // self._sampler.steps + 1, self.recipe.epochs)
             logger.info(f"Resuming in epoch {epoch} of {self.recipe.epochs}.")
-        self._network = self.fabric.setup_module(torch.compile(self.model) if self.compile else self.model)  # type: ignore[arg-type]
+        self._network = self.fabric.setup_module(
+            torch.compile(self.model) if self.settings.compile else self.model
+        )  # type: ignore[arg-type]
 
     def fit(self) -> list[dict[str, float]]:
         """Runs the remaining steps and returns the history, one entry per epoch."""
@@ -67,7 +71,7 @@ class Loop:
         total = self.recipe.epochs * steps
         group = 1 if self.fabric.device.type == "cpu" else GPU_STEPS_UNCHECKED
         bar = progress_bar("Training", total, position.step, show=self.fabric.is_global_zero)
-        with deferred_signals() as signals, ops.kernels(self._work() > KERNEL_WORK), bar as advance:
+        with deferred_signals() as signals, self._kernels(), bar as advance:
             last_save = time.monotonic()
             for epoch in range(position.step // steps, self.recipe.epochs):
                 for batches in self._sampler.epoch(epoch)[position.step % steps :].split(group):
@@ -85,22 +89,24 @@ class Loop:
                     if stop:
                         self.fabric.barrier()  # torchrun kills all processes once one has ended
                         raise Interrupted(stop, f"Saved {self.run.folder}. Add --resume to continue it.")
+        for sink in self.fabric.loggers:
+            sink.finalize("success")
         return position.history
 
-    def _work(self) -> int:
-        """The size of the whole run, so that a resumed one takes the same path."""
+    def _kernels(self) -> AbstractContextManager[None]:
+        """Decided for the whole run, so that a resumed one takes the same path."""
         clips = self.recipe.epochs * self._sampler.steps * self._sampler.batch_size
-        return clips * self.recipe.frames * self.model.skeleton.num_joints * self.model.config["width"]
+        return ops.kernels_for(clips * self.recipe.frames, self.model.skeleton.num_joints, self.recipe.width)
 
     def _step(self, batch: Tensor) -> Tensor:
         """Learns from one batch, and returns this process's summed loss and its number of correct clips."""
         fabric, step = self.fabric, self._position.step
         for parameters in self._optimizer.param_groups:
             parameters["lr"] = self.recipe.learning_rate_at((step + 0.5) / self._sampler.steps)
-        torch.manual_seed(derived_seed(self.seed, step, 1 + fabric.global_rank))
+        torch.manual_seed(derived_seed(self.settings.seed, step, 1 + fabric.global_rank))
         rows = batch[fabric.global_rank :: fabric.world_size]
         clips, labels, present = self.dataset.padded(rows), self._labels[rows], None
-        if fabric.device.type == "cuda" or self.compile:
+        if (fabric.device.type == "cuda" or self.settings.compile) and self.settings.train_transforms is None:
             present = expected_slots(clips, self.recipe.people).to(fabric.device, non_blocking=True)
             torch._dynamo.maybe_mark_dynamic(present, 0)  # one compiled graph for any number of people
         if fabric.device.type == "cuda":
@@ -109,7 +115,8 @@ class Loop:
         x = self.augment.apply(clips.to(fabric.device)).x
         if step == 0:
             start_statistics(self.model, x)
-        logits = self._network(x, present)
+        with autocast(fabric.device, self.settings.precision):
+            logits = self._network(x, present).float()
         loss = F.cross_entropy(logits, labels, reduction="sum", label_smoothing=self.recipe.label_smoothing)
         self._optimizer.zero_grad()
         fabric.backward(loss * (fabric.world_size / len(batch)))  # DDP averages, and shares may be unequal
@@ -152,27 +159,27 @@ class Loop:
         line = (
             f"Epoch {number}/{self.recipe.epochs}: loss {entry['loss']:.3f}, train {entry['train_top1']:.1%}"
         )
-        if self.validate is not None and self.fabric.is_global_zero:
-            entry["val_top1"] = self.validate()
-            line += f", validation {entry['val_top1']:.1%}"
-        logger.info(line)
+        if self.fabric.is_global_zero:
+            self.end_epoch(entry)
+            self.model.train()  # a callback may have evaluated it
+            entry |= {name: float(value) for name, value in entry.items() if name != "epoch"}
+            self.fabric.log_dict({name: value for name, value in entry.items() if name != "epoch"}, number)
+            for sink in self.fabric.loggers:
+                sink.save()
+        logger.info(line + (f", validation {entry['val_top1']:.1%}" if "val_top1" in entry else ""))
         position.history.append(entry)
         position.loss_sum = position.correct = position.seconds = 0.0
 
     def _save(self, last_batch: Tensor) -> None:
         if not self.fabric.is_global_zero:
             return
-        if (
-            not torch.cat([tensor.flatten().float() for tensor in self.model.state_dict().values()])
-            .isfinite()
-            .all()
-        ):
+        if not has_finite_weights(self.model):
             raise self._diverged("weights are", last_batch)
         save_checkpoint(self.run.checkpoint, self.model, self._optimizer, self._position)
         write_json(self.run.history, self._position.history)
 
 
-def start_statistics(model: SkeletonClassifier, x: Tensor) -> None:
+def start_statistics(model: torch.nn.Module, x: Tensor) -> None:
     """Starts the batch norms' running statistics at those of ``x``.
 
     Their initial variance of 1 is far above that of motion. It takes some hundred steps to fade, and a shorter

@@ -1,98 +1,140 @@
 """The network that a run starts from: a new one, or another run's."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 
+from stc_geometric import transforms as T
 from stc_geometric.datasets import SkeletonDataset
 from stc_geometric.errors import InputError
 from stc_geometric.inference import ModelFile
-from stc_geometric.inference.model_file import build_model, model_name
-from stc_geometric.models import VARIANTS, SkeletonClassifier
+from stc_geometric.models import FAMILIES, SkeletonClassifier
+from stc_geometric.models.family import Arguments
+from stc_geometric.models.own import family_of, name_of
 from stc_geometric.progress import logger
-from stc_geometric.training.recipes import Recipe
+from stc_geometric.recipes import Recipe
+from stc_geometric.training.resolving import DEFAULT_MODEL, check_recipe, make_task
+from stc_geometric.training.run import load_model
 from stc_geometric.training.settings import Settings
-from stc_geometric.training.survey import joint_radii
+
+_DEFAULTS = {"sigma": 0, "knn": "dense"}  # asking for these is no conflict with a network that lacks them
 
 
-def variant_arguments(model: str, variant: str | None) -> dict[str, Any]:
-    """The model's arguments for a variant's name, in any letter case."""
-    if variant is None:
-        return {}
-    for name, arguments in VARIANTS[model].items():
-        if name.lower() == variant.lower():
-            return arguments
-    raise InputError(f"{model} has no variant {variant!r}. Use one of: {', '.join(VARIANTS[model])}.")
+def load_source(settings: Settings) -> tuple[Settings, ModelFile | None]:
+    """Loads ``settings.init``, and fills in the model and the stream from it or from the defaults."""
+    source, model, stream = None, settings.model or DEFAULT_MODEL, "joint"
+    if settings.init is not None:
+        own = settings.model is not None and family_of(model).name not in FAMILIES
+        source = load_model(settings.init, model if own else None)
+        if len(source.members) > 1:
+            raise InputError(f"{settings.init}: it is an ensemble. Pass one of its members to --init.")
+        name = name_of(source.members[0].model)
+        if settings.model is not None and family_of(model).name != name:
+            raise InputError(
+                f"--init takes the architecture from {settings.init}: {name}. Leave out --model."
+            )
+        model, stream = settings.model or name, _stream(source.members[0].preprocessing)
+    if settings.train_transforms is None:
+        if settings.stream is None and stream not in ("joint", "bone"):
+            raise InputError(
+                f"{settings.init}: it takes the {stream} stream. Say what to train it on with --stream."
+            )
+        settings = replace(settings, stream=settings.stream or stream)  # type: ignore[arg-type]
+    unasked = {
+        key: None for key, value in _DEFAULTS.items() if source is None and getattr(settings, key) == value
+    }
+    settings = replace(settings, model=model, **unasked)  # type: ignore[arg-type]
+    check_recipe(settings)
+    chosen_arguments(settings, source)
+    return settings, source
 
 
-def make_network(settings: Settings, recipe: Recipe, train: SkeletonDataset) -> SkeletonClassifier:
-    """Builds the network with seeded weights, and fills in what ``settings.init`` can supply."""
-    torch.manual_seed(settings.seed)
-    source = None if settings.init is None else ModelFile.load(settings.init)
-    name: str = settings.model
-    config: dict[str, Any]
+def _stream(preprocessing: T.Pipeline) -> str:
+    return "bone" if any(isinstance(step, T.ToBones) for step in preprocessing.steps) else "joint"
+
+
+def chosen_arguments(settings: Settings, source: ModelFile | None) -> Arguments:
+    """The network's arguments that the user or the source sets. Refuses what cannot be granted."""
+    family = family_of(settings.model or DEFAULT_MODEL)
+    asked = dict(family.variant(settings.variant) if settings.variant else {}) | dict(
+        settings.model_arguments
+    )
+    asked |= {
+        key: value
+        for key in ("width", "dropout", *_DEFAULTS)
+        if (value := getattr(settings, key)) is not None
+    }
+    for key, value in list(asked.items()):
+        if key in settings.model_arguments and family.name not in FAMILIES:
+            continue  # its constructor is the judge
+        if not family.takes(key) and asked.pop(key) != _DEFAULTS.get(key):
+            owners = [other.name for other in FAMILIES.values() if other.takes(key)]
+            whose = f"That belongs to {', '.join(owners)}. " * bool(owners)
+            raise InputError(
+                f"the model {family.name} has no argument {key} to set to {value}. {whose}Leave it out."
+            )
     if source is None:
-        config = {"width": recipe.width, **variant_arguments(name, settings.variant)}
-        if name == "stcnet":
-            config["sigma"] = settings.sigma
-    else:
-        _check_source(settings, source)
-        name, config = model_name(source.members[0].model), dict(source.members[0].model.config)
-        config.pop("peer", None)  # a fine-tuned model skips absent people like any other
-    if name == "stcnet":
-        config["knn"] = settings.knn
-    if config.get("partition") == "gravity":
-        config["radii"] = joint_radii(train)
-    config |= {
-        "num_classes": train.num_classes,
-        "in_channels": train.channels + train.has_scores,
-        "dropout": recipe.dropout,
-    }
-    model = build_model(name, train.skeleton, config)
-    if source is not None:
-        logger.info(f"From {settings.init} ({name}, width {config['width']}): {_reuse(source, model, train)}")
-    return model
+        return asked
+    inherited = dict(source.members[0].model.config)
+    inherited.pop("peer", None)  # a fine-tuned model skips absent people like any other
+    for key, value in asked.items():
+        if key not in ("dropout", *family.portable) and inherited.get(key) != value:
+            raise InputError(
+                f"--init takes the architecture from {settings.init}, whose {key} is {inherited.get(key)}, not {value}. "
+                f"Leave out --{key if getattr(settings, key, None) is not None else 'variant'}."
+            )
+    return inherited | asked
 
 
-def _check_source(settings: Settings, source: ModelFile) -> None:
-    if len(source.members) > 1:
-        raise InputError(f"{settings.init}: it is an ensemble. Pass one of its members to --init.")
-    config = source.members[0].model.config
-    conflicts = {
-        "--model": settings.model not in ("stcnet", model_name(source.members[0].model)),
-        "--sigma": settings.sigma not in (0, config.get("sigma")),
-        "--width": settings.width not in (None, config["width"]),
-        "--variant": settings.variant is not None,
-    }
-    if options := [option for option, conflict in conflicts.items() if conflict]:
-        raise InputError(
-            f"--init takes the architecture from {settings.init}. Leave out {', '.join(options)}."
+def network_arguments(
+    settings: Settings, source: ModelFile | None, recipe: Recipe, train: SkeletonDataset, in_channels: int
+) -> Arguments:
+    """All arguments of a new run's network. A user's network gets none from the recipe."""
+    family, arguments = family_of(settings.model or DEFAULT_MODEL), chosen_arguments(settings, source)
+    if family.name in FAMILIES:
+        sized = {"width": recipe.width} if source is None and family.takes("width") else {}
+        dropout = (
+            {"dropout": settings.model_arguments.get("dropout", recipe.dropout)}
+            if family.takes("dropout")
+            else {}
         )
+        arguments = sized | arguments | dropout
+    arguments |= family.measure(arguments, make_task(settings, train))
+    return arguments | {"num_classes": train.num_classes, "in_channels": in_channels}
 
 
-def _reuse(source: ModelFile, model: SkeletonClassifier, train: SkeletonDataset) -> str:
+@torch.no_grad()
+def reuse(source: ModelFile, model: Any, train: SkeletonDataset, origin: object) -> None:
     """Copies the tensors that mean the same in both networks, and says which."""
-    old, new = source.members[0].model.state_dict(), model.state_dict()
+    before = source.members[0].model
+    old, new = before.state_dict(), model.state_dict(keep_vars=True)
     same_joints = source.skeleton.joints == train.skeleton.joints
-    same_channels = (source.channels, source.has_scores) == (train.channels, train.has_scores)
+    by_joint = set(() if same_joints else model.joint_tensors())
+    # The classifier is what has a row for each class, in both networks.
+    head = set(model.head.parameters()) if isinstance(model, SkeletonClassifier) else set(_last_layer(model))
+    known = [name for name in train.classes if name in source.classes]
     reused = 0
     for name, tensor in new.items():
-        if name.startswith("head.") or name not in old or old[name].shape != tensor.shape:
+        if name not in old or tensor in by_joint:
             continue
-        per_joint = name.endswith(("adjacency", "importance"))
-        input_statistics = name.startswith(("input_norm.", "motion_norm."))
-        if (per_joint and not same_joints) or (input_statistics and not (same_joints and same_channels)):
-            continue
-        tensor.copy_(old[name])
-        reused += 1
-    known = [name for name in train.classes if name in source.classes]
-    for name in known:
-        for part in ("head.weight", "head.bias"):
-            new[part][train.classes.index(name)] = old[part][source.classes.index(name)]
-    message = f"reused {reused} of {len(new) - 2} backbone tensors, and the classifier for {len(known)} of "
-    message += f"{train.num_classes} classes."
+        if tensor in head and (len(tensor), len(old[name])) == (train.num_classes, len(source.classes)):
+            for label in known if tensor.shape[1:] == old[name].shape[1:] else ():
+                tensor[train.classes.index(label)] = old[name][source.classes.index(label)]
+        elif old[name].shape == tensor.shape:
+            tensor.copy_(old[name])
+            reused += 1
+    message = (
+        f"From {origin} ({name_of(model)}): reused {reused} of {len(new) - len(head)} backbone tensors, and the "
+        f"classifier for {len(known)} of {train.num_classes} classes."
+    )
     if not same_joints:
         message += " The skeleton differs, so the graph kernels and input statistics are new."
-    if not same_channels:
+    if before.config["in_channels"] != model.config["in_channels"]:
         message += " The channels differ, so the input layers are trained afresh."
-    return message
+    logger.info(message)
+
+
+def _last_layer(model: torch.nn.Module) -> list[torch.Tensor]:
+    layers = [own for module in model.modules() if (own := list(module.parameters(recurse=False)))]
+    return layers[-1] if layers else []

@@ -1,56 +1,71 @@
-"""From a user's settings to the recipe of a run."""
+"""From a user's settings to the recipe and transforms of a run."""
 
 from dataclasses import replace
+from functools import partial
 
-from stc_geometric.datasets import SkeletonDataset
+from stc_geometric import transforms as T
+from stc_geometric.datasets import DATASETS, SkeletonDataset
+from stc_geometric.errors import InputError
+from stc_geometric.models.family import Task
+from stc_geometric.models.own import family_of
+from stc_geometric.recipes import Recipe
 from stc_geometric.training.fast import fast_recipe
-from stc_geometric.training.recipes import Recipe
+from stc_geometric.training.preprocessing import Pipelines, make_pipelines
 from stc_geometric.training.settings import Settings
+from stc_geometric.training.survey import joint_radii
 
+DEFAULT_MODEL = "stcnet"
 MOST_PEOPLE = 4  # unless the user asks for more
+
+
+def make_task(settings: Settings, train: SkeletonDataset) -> Task:
+    """What a family may ask about the training set."""
+    return Task(
+        settings.dataset, _people(settings, train), int(train.frames.max()), partial(joint_radii, train)
+    )
+
+
+def check_recipe(settings: Settings) -> None:
+    """Refuses the name of a recipe that the model does not have."""
+    family = family_of(settings.model or DEFAULT_MODEL)
+    if isinstance(settings.recipe, str) and settings.recipe not in (names := ("fast", *family.recipes)):
+        raise InputError(f"{family.name} has no recipe {settings.recipe!r}. Use one of: {', '.join(names)}.")
 
 
 def make_recipe(settings: Settings, train: SkeletonDataset) -> Recipe:
     """Resolves ``settings.recipe`` for a training set and applies the settings that override it."""
-    people = _people(settings, train)
-    if settings.recipe == "fast":
-        recipe = fast_recipe(settings, train, people)
-    elif settings.model == "stcnet":
-        recipe = _stcnet_paper(settings, people)
+    check_recipe(settings)
+    task, overrides = make_task(settings, train), settings.overrides
+    if isinstance(settings.recipe, Recipe):
+        recipe = settings.recipe
+    elif settings.recipe == "fast":
+        recipe = fast_recipe(settings, train, task.people)
+        overrides.pop("align", None)  # it has been granted if the clips can be turned
     else:
-        recipe = _stgcn_paper(settings, train, people)
-    names = ("batch_size", "learning_rate", "width", "frames", "people", "mirror")
-    recipe = replace(
-        recipe, **{name: value for name in names if (value := getattr(settings, name)) is not None}
-    )
-    return recipe.lasting(settings.epochs or recipe.epochs)
+        recipe = family_of(settings.model or DEFAULT_MODEL).recipes[settings.recipe](task)
+    recipe = replace(recipe.lasting(settings.epochs or recipe.epochs), **overrides)
+    if settings.align and not (recipe.align and recipe.preprocessing == "fast"):
+        raise InputError("--align needs the fast preprocessing, and 3D clips with left and right joints.")
+    return recipe
+
+
+def choose_pipelines(settings: Settings, recipe: Recipe, train: SkeletonDataset) -> Pipelines:
+    """The user's transforms or the recipe's, with ``settings.augment`` before those that change the channels."""
+    if settings.train_transforms is None or settings.test_transforms is None:
+        pipelines = make_pipelines(settings, recipe, train)
+    else:
+        pipelines = Pipelines(T.Pipeline(settings.train_transforms), T.Pipeline(settings.test_transforms))
+    steps = list(pipelines.train.steps)
+    last = (at for at, step in enumerate(steps) if isinstance(step, T.ToBones | T.AppendScore))
+    at = next(last, len(steps))
+    steps[at:at] = settings.augment
+    return pipelines._replace(train=T.Pipeline(steps))
 
 
 def _people(settings: Settings, train: SkeletonDataset) -> int:
     """Enough for most clips of every class, so that a rare two-person class counts and a stray detection not."""
     counts, labels = train.people, train.labels
-    if settings.dataset != "folder":
+    if not DATASETS[settings.dataset].own:
         return min(int(counts.max()), 2)
     usual = [counts[labels == k].float().quantile(0.75, interpolation="higher") for k in labels.unique()]
     return min(int(max(usual)), MOST_PEOPLE)
-
-
-def _stcnet_paper(settings: Settings, people: int) -> Recipe:
-    recipe = Recipe("sgn", 64, people, 90, 64, "sgd", 0.1, 4e-4, warmup_epochs=5, final_learning_rate=1e-4)
-    if settings.dataset == "ucla":
-        return replace(recipe, preprocessing="ucla", frames=52, batch_size=16, repeats=5)
-    if settings.dataset == "kinetics":
-        return replace(recipe, preprocessing="kinetics", frames=300)
-    return recipe if settings.dataset.startswith("ntu") else replace(recipe, batch_size=16)
-
-
-def _stgcn_paper(settings: Settings, train: SkeletonDataset, people: int) -> Recipe:
-    if settings.dataset == "kinetics":
-        recipe = Recipe("kinetics", 300, people, 50, 256, "sgd", 0.1, 1e-4, milestones=(20, 30, 40))
-    else:
-        recipe = Recipe("stgcn", 300, people, 80, 64, "sgd", 0.1, 1e-4, milestones=(10, 50), dropout=0.5)
-        if not settings.dataset.startswith("ntu"):
-            recipe = replace(recipe, frames=min(int(train.frames.max()), 300), batch_size=16)
-    if settings.recipe == "released":
-        return recipe
-    return replace(recipe, learning_rate=0.01, milestones=tuple(range(10, recipe.epochs, 10)))

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from stc_geometric import plots
+from stc_geometric.datasets import Footprint
 from stc_geometric.errors import InputError, MissingDataError, check_format_version
 from stc_geometric.files import PathLike, read_json, remove_partial_files, write_json
-from stc_geometric.inference.model_file import FILE_NAME
-from stc_geometric.training.scores import Metrics, Scores
+from stc_geometric.inference.model_file import FILE_NAME, ModelFile, OwnModels
+from stc_geometric.progress import logger
+from stc_geometric.reports import PICTURES, Metrics, Scores, write_pictures
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Run:
@@ -28,11 +30,33 @@ class Run:
         self.history = self.folder / "history.json"
         self.split = self.folder / "split.json"
         self.settings = self.folder / "settings.json"
+        self.tensorboard = self.folder / "tensorboard"
+
+    @staticmethod
+    def holding(model: PathLike) -> "Run | None":
+        """The run that a folder is, or that a model file is part of."""
+        path = Path(model)
+        run = Run(path if path.is_dir() else path.parent)
+        return run if run.settings.exists() and (path.is_dir() or path == run.model) else None
 
     @property
     def has_results(self) -> bool:
         """Whether the folder holds work that starting afresh would destroy."""
         return any(path.exists() for path in (self.model, self.checkpoint, self.metrics, self.scores))
+
+    def is_finished(self) -> bool:
+        """Whether the run has been tested, and its model and scores are still whole."""
+        if not self.metrics.exists():
+            return False
+        try:
+            ModelFile.load_unbuilt(self.model), Scores.load(self.scores), read_json(self.metrics)
+        except (InputError, FileNotFoundError):
+            how = "from its checkpoint" if self.checkpoint.exists() else "by training again"
+            logger.warning(
+                f"{self.folder}: its model or its scores are lost or damaged. Rebuilding them {how}."
+            )
+            return False
+        return True
 
     @contextmanager
     def claim(self, resume: bool = False, remedy: str = "Choose another --out.") -> Iterator[None]:
@@ -45,14 +69,22 @@ class Run:
         except Timeout:
             raise InputError(f"{self.folder}: another job is writing to it. Choose another --out.") from None
         with lock:
+            if self.settings.exists():
+                self.read_record()  # somebody else's settings.json is not ours to replace
+            elif foreign := [path for path in self._files() if path.exists()]:
+                raise InputError(
+                    f"{foreign[0]}: a run would replace this file, which is no part of one. Choose another --out."
+                )
             if self.has_results and not resume:
                 raise InputError(
                     f"{self.folder}: it already holds a run, which is never overwritten. {remedy}"
                 )
-            if self.settings.exists():
-                self.read_record()  # somebody else's settings.json is not ours to replace
             remove_partial_files(self.folder)
             yield
+
+    def _files(self) -> list[Path]:
+        written = [self.model, self.checkpoint, self.metrics, self.scores, self.history, self.split]
+        return written + [self.folder / name for name in PICTURES]
 
     def write_record(self, record: dict[str, Any]) -> None:
         """Writes ``settings.json``."""
@@ -65,7 +97,7 @@ class Run:
         record = read_json(self.settings)
         version = record.get("format_version") if isinstance(record, dict) else None
         check_format_version(self.settings, version, FORMAT_VERSION)
-        return record
+        return _migrated(record) if version == 1 and "recipe" in record else record
 
     def read_split(self) -> dict[str, dict[str, str]]:
         """The content hash of each clip, by split and clip id. It is empty for a model that was trained elsewhere."""
@@ -77,12 +109,35 @@ class Run:
     def finish(self, scores: Scores, history: Sequence[dict[str, float]] = ()) -> Metrics:
         """Writes the scores, the plots and lastly the metrics."""
         scores.save(self.scores)
-        plots.save(
-            plots.confusion_matrix(scores.confusion(), scores.classes.tolist()), self.folder / "confusion.png"
-        )
         if history:
             write_json(self.history, history)
-            plots.save(plots.learning_curves(history), self.folder / "learning_curves.png")
+        write_pictures(self.folder, scores, history)
         metrics = scores.metrics()
         write_json(self.metrics, metrics)
         return metrics
+
+
+def _migrated(record: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 recorded defaults as if they had been chosen, even where ``init`` overruled them."""
+    settings = record["settings"]
+    unset = {name: None for name, default in (("sigma", 0), ("knn", "dense")) if settings[name] == default}
+    chosen = settings | unset | {"model": "stgcn" if "partition" in record["network"] else "stcnet"}
+    if settings["init"] and settings["stream"] == "joint":
+        del chosen["stream"]
+    return record | {"settings": chosen, "stream": settings["stream"]}
+
+
+def load_model(path: PathLike, model: OwnModels = None, unbuilt: bool = False) -> ModelFile:
+    """Loads a model file. One of version 1 learns from its run folder what it was trained on."""
+    file = ModelFile.load_unbuilt(path) if unbuilt else ModelFile.load(path, model)
+    if file.trained or (run := Run.holding(path)) is None:
+        return file
+    trained = Footprint.of_hashes(run.read_split().get("train", {}).values())
+    init = run.read_record().get("settings", {}).get("init")
+    if (
+        init
+        and Path(init).exists()
+        and Path(init).resolve() not in (run.folder.resolve(), run.model.resolve())
+    ):
+        trained |= load_model(init, unbuilt=True).trained
+    return replace(file, trained=trained)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stc_geometric.training.recipes import Recipe
+from stc_geometric.recipes import Recipe
 
 
 def derived_seed(*parts: int) -> int:

@@ -4,10 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from stc_geometric.datasets import DATASETS
 from stc_geometric.errors import InputError
+from stc_geometric.models.own import family_of
 from stc_geometric.progress import logger
+from stc_geometric.reports import Metrics
 from stc_geometric.training.ensembles import ensemble
-from stc_geometric.training.scores import Metrics
+from stc_geometric.training.networks import load_source
+from stc_geometric.training.resolving import DEFAULT_MODEL
 from stc_geometric.training.settings import Settings
 from stc_geometric.training.training import train
 
@@ -24,9 +28,10 @@ def train_ensemble(settings: Settings, members: int = 6) -> dict[str, Metrics]:
     Returns:
         The metrics of each member and of each ensemble, by folder name.
     """
-    if members not in (2, 4, 6) or (settings.model == "stgcn" and members > 2):
-        raise InputError(f"expected 2, 4 or 6 members, and 2 for ST-GCN, which has no σ; received {members}.")
-    if settings.sigma or settings.stream != "joint":
+    dilates = family_of(load_source(settings)[0].model or DEFAULT_MODEL).takes("sigma")
+    if members not in ((2, 4, 6) if dilates else (2,)):
+        raise InputError(f"expected 2, 4 or 6 members, and 2 for a model that has no σ; received {members}.")
+    if settings.sigma or settings.stream == "bone":
         raise InputError("an ensemble sets --sigma and --stream for each member. Leave them out.")
     runs = {
         f"{stream}-sigma{sigma}": replace(
@@ -35,6 +40,8 @@ def train_ensemble(settings: Settings, members: int = 6) -> dict[str, Metrics]:
         for sigma in range(members // 2)
         for i, stream in enumerate(STREAMS)
     }
+    if settings.init is not None and members > 2:
+        raise InputError("--init has one σ, so it can start an ensemble of 2 members only.")
     results = _train_all(Path(settings.out), runs)
     folders = [Path(settings.out) / name for name in results]
     for size in range(2, len(folders) + 1, 2):
@@ -46,7 +53,7 @@ def train_ensemble(settings: Settings, members: int = 6) -> dict[str, Metrics]:
 
 def cross_validate(settings: Settings) -> dict[str, Metrics]:
     """Trains and tests on each fold of SBU or of a folder, and returns the metrics by folder name."""
-    if settings.dataset not in ("sbu", "folder") or settings.fold is not None or settings.folds < 2:
+    if "fold" not in DATASETS[settings.dataset].options or settings.fold is not None or settings.folds < 2:
         raise InputError(
             "cross-validation runs all of 2 or more folds, of sbu or a folder. Leave out --fold."
         )

@@ -1,86 +1,117 @@
 """One run, from settings to metrics."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import orjson
 import torch
+from lightning_fabric.loggers import Logger, TensorBoardLogger
 
-from stc_geometric.datasets import SkeletonDataset, Splits, load_splits
-from stc_geometric.errors import InputError
-from stc_geometric.files import read_json, write_json
+from stc_geometric.datasets import DATASETS, Footprint, Splits
+from stc_geometric.errors import InputError, import_extra
+from stc_geometric.files import read_json
 from stc_geometric.inference import Member, ModelFile, Recognizer
+from stc_geometric.models import FAMILIES
+from stc_geometric.models.base import evaluating
+from stc_geometric.models.own import family_of
 from stc_geometric.progress import logger
+from stc_geometric.reports import Metrics, Scores
 from stc_geometric.training.launching import launch
 from stc_geometric.training.loop import Loop
-from stc_geometric.training.networks import make_network
-from stc_geometric.training.preprocessing import make_pipelines
-from stc_geometric.training.recipes import Recipe
-from stc_geometric.training.resolving import make_recipe
+from stc_geometric.training.networks import load_source, reuse
+from stc_geometric.training.plan import Plan, begin, parts, recall, record
 from stc_geometric.training.run import Run
-from stc_geometric.training.scores import Metrics, Scores
 from stc_geometric.training.settings import Settings
 
-SPLIT_SETTINGS = ("skeleton", "fold", "folds", "test_fraction", "group", "split_seed")
-# These define a run together with its recipe, network and clips. Paths and devices may change when it resumes.
-DEFINING_SETTINGS = ("dataset", "model", "variant", "stream", "sigma", "recipe", "seed", "precision")
+
+class Epoch(NamedTuple):
+    """What ``on_epoch`` receives.
+
+    Args:
+        number: Counted from 1.
+        metrics: The epoch's entry in ``history.json``. Numbers added to it are stored and logged too.
+        model: The network that is being trained.
+        file: That network with its preprocessing, for ``Recognizer(file)`` or ``file.save(path)``.
+    """
+
+    number: int
+    metrics: dict[str, float]
+    model: torch.nn.Module
+    file: ModelFile
 
 
-def train(settings: Settings, splits: Splits | None = None) -> Metrics | None:
+def train(
+    settings: Settings,
+    splits: Splits | None = None,
+    on_epoch: Callable[[Epoch], object] | None = None,
+    loggers: Sequence[Logger] = (),
+) -> Metrics | None:
     """Trains a model, tests its last epoch and writes the run folder, as ``stc train`` does.
 
     Args:
         settings: What to train.
         splits: Clips to use instead of those that the settings name.
+        on_epoch: Is called after each epoch, in the first process.
+        loggers: Fabric loggers that receive each epoch's metrics.
 
     Returns:
         The contents of ``metrics.json``. Under ``torchrun``, only the first process gets them.
     """
-    fabric = launch(settings.device, settings.precision)
-    run, leads = Run(settings.out), fabric.is_global_zero
+    settings, source = load_source(settings)
+    assert settings.model is not None
+    run, family = Run(settings.out), family_of(settings.model)
+    if settings.tensorboard:
+        import_extra("tensorboard", "tensorboard")
+        loggers = [*loggers, TensorBoardLogger(run.tensorboard, name="", version="", default_hp_metric=False)]
+    fabric = launch(settings.device, loggers, all_weights_used=family.name in FAMILIES)
+    leads = fabric.is_global_zero
     with ExitStack() as stack:
-        if leads:
-            stack.enter_context(
-                run.claim(settings.resume, "Add --resume to continue it, or choose another --out.")
-            )
-        else:
-            stack.enter_context(_quiet())
-        if splits is None:
-            options = {name: getattr(settings, name) for name in SPLIT_SETTINGS}
-            splits = load_splits(settings.dataset, settings.data, **options)
-        clips = splits.train
-        recipe = make_recipe(settings, clips)
-        pipelines = make_pipelines(settings, recipe, clips)
-        model = make_network(settings, recipe, clips)
-        if leads:
-            _begin(run, _record(settings, recipe, model.config, splits), splits)
-        if fabric.broadcast(leads and run.metrics.exists()):
+        remedy = "Add --resume to continue it, or choose another --out."
+        stack.enter_context(run.claim(settings.resume, remedy) if leads else _quiet())
+        resumes = fabric.broadcast(leads and run.has_results)
+        plan = recall(run, settings, splits) if resumes else begin(settings, source, splits)
+        if fabric.broadcast(leads and run.is_finished()):
             logger.info(f"{run.folder} is already finished.")
             return read_json(run.metrics) if leads else None
 
-        _describe(settings, recipe, splits, sum(parameter.numel() for parameter in model.parameters()))
-        frames = int(clips.frames.median())
-        members = [Member(model, pipelines.test)]
-        file = ModelFile(members, clips.skeleton, clips.classes, clips.channels, clips.has_scores, frames)
+        clips, val = plan.splits.train, plan.splits.val
+        torch.manual_seed(settings.seed)
+        model = family.build(clips.skeleton, plan.network)
+        _try(model, plan)
+        if source is not None:
+            reuse(source, model, clips, settings.init)
+        if leads and not resumes:
+            record(run, settings, plan, model.config)
+        _describe(settings, plan, sum(parameter.numel() for parameter in model.parameters()))
+        file = ModelFile(
+            [Member(model, plan.pipelines.test)],
+            clips.skeleton,
+            clips.classes,
+            clips.channels,
+            clips.has_scores,
+            int(clips.frames.median()),
+            clips.reading,
+            clips.facts,
+            clips.footprint() | (source.trained if source else Footprint()),
+        )
 
-        def score(dataset: SkeletonDataset, trained: list[str]) -> Scores:
-            return Scores.of(Recognizer(file, fabric.device), dataset, trained)
+        def end_epoch(entry: dict[str, float]) -> None:
+            if val is not None:
+                entry["val_top1"] = Scores.of(Recognizer(file, fabric.device), val).metrics()["top1"]
+            if on_epoch is not None:
+                on_epoch(Epoch(int(entry["epoch"]), entry, getattr(model, "module", model), file))
 
-        val = splits.val
-        validate = None if val is None else lambda: score(val, []).metrics()["top1"]
         history = Loop(
-            fabric, run, model, recipe, clips, pipelines.train, settings.seed, validate, settings.compile
+            fabric, run, model, plan.recipe, clips, plan.pipelines.train, settings, end_epoch
         ).fit()
         if not leads:
             return None
         file.save(run.model)
-        file = ModelFile.load(run.model)  # test what users will load
-        return run.finish(score(splits.test, clips.content_hashes), history)
+        recognizer = Recognizer(
+            ModelFile.load(run.model, settings.model), fabric.device
+        )  # what users will load
+        return run.finish(Scores.of(recognizer, plan.splits.test, clips.content_hashes), history)
 
 
 @contextmanager
@@ -93,75 +124,27 @@ def _quiet() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _parts(splits: Splits) -> dict[str, SkeletonDataset]:
-    parts = {"train": splits.train, "val": splits.val, "test": splits.test}
-    return {name: part for name, part in parts.items() if part is not None}
+def _try(model: Any, plan: Plan) -> None:
+    """Runs a user's network once, which gives lazy layers their sizes and shows a fault before anything is written."""
+    if type(model) not in (family.network for family in FAMILIES.values()):
+        clips = plan.splits.train.padded([0, len(plan.splits.train) - 1])
+        with evaluating(model), torch.no_grad():
+            model(plan.pipelines.test.apply(clips).x)
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise InputError("the model has no parameters to train.")
 
 
-def _record(settings: Settings, recipe: Recipe, network: dict[str, Any], splits: Splits) -> dict[str, Any]:
-    chosen = asdict(settings)
-    paths = [
-        "data",
-        "out",
-        "init",
-        *(["skeleton"] if str(settings.skeleton).lower().endswith(".json") else []),
-    ]
-    chosen |= {
-        name: str(Path(chosen[name]).expanduser().resolve()) for name in paths if chosen[name] is not None
-    }
-    record = {
-        "settings": chosen,
-        "recipe": asdict(recipe),
-        "network": network,
-        "data": {
-            "skeleton": splits.train.skeleton.to_dict(),
-            **{
-                f"{name} clips": f"{len(part)} with digest {part.fingerprint}"
-                for name, part in _parts(splits).items()
-            },
-        },
-        "held_out": splits.held_out,
-        "versions": {name: version(name) for name in ("stc-geometric", "torch", "torch-geometric")},
-        "threads": torch.get_num_threads(),
-    }
-    return orjson.loads(orjson.dumps(record))
-
-
-def _begin(run: Run, record: dict[str, Any], splits: Splits) -> None:
-    """Records a new run, or checks that an existing one is the same experiment."""
-    if not run.has_results:
-        run.write_record(record)
-        parts = _parts(splits).items()
-        write_json(run.split, {n: dict(zip(p.sample_ids, p.content_hashes, strict=True)) for n, p in parts})
-        return
-    old, new = _identity(run.read_record()), _identity(record)
-    if not old:
-        raise InputError(f"{run.folder}: it holds a model that was not trained here. Choose another --out.")
-    if changed := [name for name in new if old.get(name) != new[name]]:
-        lines = "".join(
-            f"\n  {name}: was {old.get(name)!s:.60}, is now {new[name]!s:.60}" for name in changed
-        )
-        raise InputError(
-            f"{run.folder}: cannot resume with other settings or data. Restore them, or choose another --out.{lines}"
-        )
-
-
-def _identity(record: dict[str, Any]) -> dict[str, Any]:
-    if "recipe" not in record:
-        return {}
-    settings = record["settings"]
-    chosen = {name: settings[name] for name in DEFINING_SETTINGS} | {"init": settings["init"]}
-    return chosen | record["recipe"] | record["network"] | record["data"]
-
-
-def _describe(settings: Settings, recipe: Recipe, splits: Splits, parameters: int) -> None:
-    train, test = splits.train, splits.test
+def _describe(settings: Settings, plan: Plan, parameters: int) -> None:
+    splits, recipe = plan.splits, plan.recipe
+    name = f"the {settings.recipe}" if isinstance(settings.recipe, str) else "your"
     logger.info(
-        f"Training on {len(train):,} {'synthetic ' * (settings.dataset == 'demo')}clips of {train.num_classes} "
-        f"classes; {len(test):,} {'held-out' if splits.held_out else 'test'} clips. "
-        f"{parameters:,} parameters, the {settings.recipe} recipe for {recipe.epochs} epoch{'s' * (recipe.epochs > 1)}."
+        f"Training on {len(splits.train):,} {'synthetic ' * DATASETS[settings.dataset].synthetic}clips of "
+        f"{splits.train.num_classes} classes; {len(splits.test):,} {'held-out' if splits.held_out else 'test'} clips. "
+        f"{parameters:,} parameters, {name} recipe for {recipe.epochs} epoch{'s' * (recipe.epochs > 1)}."
     )
-    if crowded := sum(int((part.people > recipe.people).sum()) for part in _parts(splits).values()):
+    if splits.grouping:
+        logger.info(splits.grouping)
+    if crowded := sum(int((part.people > recipe.people).sum()) for part in parts(splits).values()):
         logger.warning(
             f"{crowded:,} clips have more than {recipe.people} people; their most visible tracks are used. "
             "--people sets the number."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zipfile
+import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -66,9 +67,15 @@ class Scores:
         """Reads the file. It never unpickles."""
         try:
             with np.load(path, allow_pickle=False) as arrays:
-                return Scores(**{field.name: arrays[field.name] for field in fields(Scores)})
-        except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
+                scores = Scores(**{field.name: arrays[field.name] for field in fields(Scores)})
+        except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"{path}: not a whole scores file ({error}). Copy it again.") from None
+        names, counts = np.unique(scores.sample_ids, return_counts=True)
+        if counts.max(initial=0) > 1:
+            raise InputError(
+                f"{path}: it lists the clip {names[counts.argmax()]} more than once, so no run wrote it."
+            )
+        return scores
 
     @staticmethod
     def mean(members: Sequence[Scores], names: Sequence[str]) -> Scores:
