@@ -42,6 +42,6 @@ def test_a_checkpoint_resumes(stc, stored):
 @pytest.mark.parametrize("name", ["settings.json", "checkpoint.safetensors"])
 def test_newer_versions_are_refused(stc, stored, name):
     path = Path("run") / name
-    path.write_bytes(re.sub(rb'(format_version\\?": ?)1', rb"\g<1>2", path.read_bytes()))
+    path.write_bytes(re.sub(rb'(format_version\\?": ?)1', rb"\g<1>9", path.read_bytes()))
     Path("run/metrics.json").unlink()
-    assert f"{name}: its format version is 2" in stc(*stored["command"].split(), "--resume").err
+    assert f"{name}: its format version is 9" in stc(*stored["command"].split(), "--resume").err

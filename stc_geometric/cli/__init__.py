@@ -9,15 +9,15 @@ from collections.abc import Callable, Sequence
 import tyro
 
 from stc_geometric.cli import clips, importing, plots, runs, timelines
-from stc_geometric.cli.arguments import with_settings
+from stc_geometric.cli.arguments import configured, with_settings
 from stc_geometric.errors import InputError, Interrupted, MissingExtraError, is_out_of_memory
 
 DESCRIPTION = "Recognise actions from skeleton sequences. `stc COMMAND --help` lists a command's options."
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": runs.demo,
-    "train": runs.train,
-    "train-ensemble": runs.train_ensemble,
-    "cross-validate": runs.cross_validate,
+    "train": with_settings(runs.train),
+    "train-ensemble": with_settings(runs.train_ensemble),
+    "cross-validate": with_settings(runs.cross_validate),
     "evaluate": runs.evaluate,
     "ensemble": runs.ensemble,
     "import": importing.import_,
@@ -47,15 +47,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.propagate = False
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        tyro.extras.subcommand_cli_from_dict(
-            {
-                name: with_settings(command, arguments[1:] if name == arguments[0] else ())
-                for name, command in COMMANDS.items()
-            },
-            prog="stc",
-            description=DESCRIPTION,
-            args=arguments,
-        )
+        commands = dict(COMMANDS)
+        if arguments[0] in commands:
+            commands[arguments[0]] = configured(commands[arguments[0]], arguments[1:])
+        tyro.extras.subcommand_cli_from_dict(commands, prog="stc", description=DESCRIPTION, args=arguments)
         sys.stdout.flush()
     except Interrupted as stop:
         print(f"Interrupted. {stop}", file=sys.stderr)

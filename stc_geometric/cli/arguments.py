@@ -3,8 +3,7 @@
 import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, field, fields, make_dataclass
-from functools import wraps
-from inspect import signature
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_type_hints
 
@@ -30,6 +29,7 @@ OwnModel = Annotated[
 Overwrite = Annotated[Flag, tyro.conf.arg(help="Replace an output file that stc did not write.")]
 
 _Switch = Annotated[bool | None, tyro.conf.DisallowNone]
+_UNSPELLED = "that of --config"  # stands for a Recipe or a Skeleton, which no option can spell
 _CONFIG_HELP = (
     "A TOML file of these options, or a run whose settings to repeat. Options given here override it."
 )
@@ -44,40 +44,40 @@ _SPELLED: dict[str, Any] = {
 }
 
 
-def with_settings(command: Callable[..., None], arguments: Sequence[str]) -> Callable[..., None]:
-    """Gives a command that takes ``settings`` an option for each of their fields, with ``--config``'s as defaults."""
-    parameters = dict(signature(command).parameters)
-    if "settings" not in parameters:
-        return command
+def configured(command: Callable[..., None], arguments: Sequence[str]) -> Callable[..., None]:
+    """A command of :func:`with_settings`, with the defaults of the ``--config`` among its arguments."""
     parser = argparse.ArgumentParser(prog="stc", add_help=False, allow_abbrev=False)
-    parser.add_argument("--config"), parser.add_argument("--model")
+    parser.add_argument("--config", nargs="?")
+    parser.add_argument("--model", nargs="?")
     early = parser.parse_known_args(arguments)[0]
-    configured = {}
-    if early.config is not None:
-        configured = training.read_config(early.config, **({"model": early.model} if early.model else {}))
+    if early.config is None or not hasattr(command, "plain"):
+        return command
+    overrides = {"model": early.model} if early.model else {}
+    return with_settings(command.plain, **training.read_config(early.config, **overrides))
+
+
+def with_settings(command: Callable[..., None], /, **defaults: Any) -> Callable[..., None]:
+    """Gives a command that takes ``settings`` an option for each of their fields."""
     kinds = get_type_hints(Settings) | _SPELLED
     options: list[Any] = []
     for setting in fields(Settings):
         if setting.name not in ("model_arguments", *TRANSFORM_FIELDS):
             default = setting.default if setting.default_factory is MISSING else setting.default_factory()
-            default = configured.get(setting.name, default)
-            kind = kinds[setting.name]
+            default = defaults.get(setting.name, default)
             if setting.name in ("recipe", "skeleton") and not isinstance(default, str | None):
-                default = f"(that of {early.config})"  # an object, which no option can spell
-            options.append((setting.name, kind, field(default=default)))
+                default = _UNSPELLED
+            options.append((setting.name, kinds[setting.name], field(default=default)))
     options.append(("config", Annotated[Path | None, tyro.conf.arg(help=_CONFIG_HELP)], field(default=None)))
     parsed = make_dataclass("Options", options, kw_only=True, namespace={"__doc__": Settings.__doc__})
 
-    @wraps(command)
     def run(settings: Any, **others: Any) -> None:
         given = {
-            k: v for k, v in vars(settings).items() if k != "config" and v != f"(that of {early.config})"
+            name: value for name, value in vars(settings).items() if name != "config" and value != _UNSPELLED
         }
-        command(Settings(**configured | given), **others)
+        command(Settings(**defaults | given), **others)
 
-    flat = Annotated[parsed, tyro.conf.arg(name="")]  # type: ignore[valid-type]
-    run.__annotations__ = command.__annotations__ | {"settings": flat}
-    del run.__wrapped__
-    parameters["settings"] = parameters["settings"].replace(annotation=flat)
-    run.__signature__ = signature(command).replace(parameters=list(parameters.values()))  # type: ignore[attr-defined]
+    annotations = command.__annotations__ | {"settings": Annotated[parsed, tyro.conf.arg(name="")]}
+    parameters = [p.replace(annotation=annotations[p.name]) for p in signature(command).parameters.values()]
+    run.__doc__, run.__annotations__ = command.__doc__, annotations
+    vars(run).update(plain=command, __signature__=Signature(parameters))
     return run

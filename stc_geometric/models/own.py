@@ -33,9 +33,8 @@ class OwnNetwork(Module):
         except TypeError as error:
             if error.__traceback__ and error.__traceback__.tb_next:  # a fault inside the user's code
                 raise
-            raise InputError(
-                f"{name} must take (skeleton, num_classes, in_channels{''.join(f', {key}' for key in others)}): {error}."
-            ) from None
+            expected = ", ".join(["skeleton", "num_classes", "in_channels", *others])
+            raise InputError(f"{name} must take ({expected}): {error}.") from None
         if not isinstance(self.module, Module):
             raise InputError(f"{name} must give a torch.nn.Module, not {type(self.module).__name__}.")
 

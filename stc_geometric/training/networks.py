@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 
-from stc_geometric import transforms as T
 from stc_geometric.datasets import SkeletonDataset
 from stc_geometric.errors import InputError
 from stc_geometric.inference import ModelFile
@@ -17,6 +16,7 @@ from stc_geometric.recipes import Recipe
 from stc_geometric.training.resolving import DEFAULT_MODEL, check_recipe, make_task
 from stc_geometric.training.run import load_model
 from stc_geometric.training.settings import Settings
+from stc_geometric.transforms.peers import stream_of
 
 _DEFAULTS = {"sigma": 0, "knn": "dense"}  # asking for these is no conflict with a network that lacks them
 
@@ -34,7 +34,7 @@ def load_source(settings: Settings) -> tuple[Settings, ModelFile | None]:
             raise InputError(
                 f"--init takes the architecture from {settings.init}: {name}. Leave out --model."
             )
-        model, stream = settings.model or name, _stream(source.members[0].preprocessing)
+        model, stream = settings.model or name, stream_of(source.members[0].preprocessing)
     if settings.train_transforms is None:
         if settings.stream is None and stream not in ("joint", "bone"):
             raise InputError(
@@ -48,10 +48,6 @@ def load_source(settings: Settings) -> tuple[Settings, ModelFile | None]:
     check_recipe(settings)
     chosen_arguments(settings, source)
     return settings, source
-
-
-def _stream(preprocessing: T.Pipeline) -> str:
-    return "bone" if any(isinstance(step, T.ToBones) for step in preprocessing.steps) else "joint"
 
 
 def chosen_arguments(settings: Settings, source: ModelFile | None) -> Arguments:
@@ -81,7 +77,7 @@ def chosen_arguments(settings: Settings, source: ModelFile | None) -> Arguments:
     for key, value in asked.items():
         if key not in ("dropout", *family.portable) and inherited.get(key) != value:
             raise InputError(
-                f"--init takes the architecture from {settings.init}, whose {key} is {inherited.get(key)}, not {value}. "
+                f"--init takes the architecture from {settings.init}, whose {key} is {inherited.get(key)}. "
                 f"Leave out --{key if getattr(settings, key, None) is not None else 'variant'}."
             )
     return inherited | asked

@@ -145,13 +145,11 @@ def recall(run: Run, settings: Settings, splits: Splits | None) -> Plan:
         chosen["train"], chosen["test"], chosen.get("val"), stored["held_out"], stored.get("grouping", "")
     )
     digests = _plain(_digests(splits))
-    if "pipelines" not in stored and all(len(chosen[name]) == len(ids[name]) for name in ids):
+    clips = [name for name in stored["data"] if name != "skeleton" and stored["data"][name] != digests[name]]
+    if clips and "pipelines" not in stored and all(len(chosen[name]) == len(ids[name]) for name in ids):
         # Version 1 cannot tell a file that has changed from one that it misread.
-        if changed := [
-            name for name, part in chosen.items() if part.content_hashes != list(ids[name].values())
-        ]:
-            logger.warning(f"Some {' and '.join(changed)} clips have changed, or are now read more exactly.")
-            digests |= {name: value for name, value in stored["data"].items() if name != "skeleton"}
+        logger.warning(f"Some {' and '.join(clips)} have changed, or are now read more exactly.")
+        digests |= {name: stored["data"][name] for name in clips}
     _refuse_changes(run, stored["data"], digests)
 
     recipe = Recipe(**stored["recipe"])
