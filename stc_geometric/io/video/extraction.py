@@ -17,11 +17,11 @@ from stc_geometric.errors import InputError, MissingExtraError
 from stc_geometric.facts import Facts
 from stc_geometric.files import atomic_path
 from stc_geometric.io import limits
-from stc_geometric.io.linking import assign_slots
 from stc_geometric.io.source import blame
 from stc_geometric.io.video.decoding import Video
 from stc_geometric.io.video.estimator import Estimator, EstimatorError, checked, settings
 from stc_geometric.io.video.pose_file import Poses
+from stc_geometric.io.video.slots import video_slots
 from stc_geometric.progress import progress_bar
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.storage.downloads import user_cache
@@ -30,6 +30,7 @@ from stc_geometric.storage.locks import locked
 VERSION = 1  # raise it with any change to how frames are decoded, numbered or linked
 PART_FRAMES = 1000  # an interruption loses at most so many
 MAX_THREADS = 8
+FEW_FRAMES, FEW_SHARE = 10, 0.05  # poses in fewer frames than both are a false detection
 Part = dict[str, np.ndarray]
 
 
@@ -50,7 +51,8 @@ def extract(path: Path, kind: type[Estimator], stop: threading.Event | None = No
                 poses.save(file)
                 for part in file.parent.glob("*.part"):
                     part.unlink()
-    if not poses.score.any():
+    seen = poses.score.any((0, 2))
+    if seen.sum() < FEW_FRAMES and seen.mean() < FEW_SHARE:
         what = "no hand" if kind.name == "hands" else "nobody"
         raise InputError(
             f"{path}: the estimator {kind.name!r} found {what} in it. It needs a clear view from nearby; "
@@ -162,7 +164,7 @@ def _slotted(parts: list[Part], joints: int) -> tuple[np.ndarray, np.ndarray]:
     """``x`` and ``score``, with each person in a slot of their own."""
     poses = np.concatenate([part["poses"] for part in parts if len(part["poses"])] or [parts[0]["poses"]])
     frames = np.concatenate([part["frames"] for part in parts])
-    slots = assign_slots(poses[..., :2], poses[..., -1], frames)  # a single camera's depth is too unsteady
+    slots = video_slots(poses, frames)
     shape = (int(slots.max(initial=0)) + 1, int(parts[-1]["end"][0]), joints, poses.shape[-1] - 1)
     limits.check_shape(*shape)
     x, score = np.zeros(shape, np.float32), np.zeros(shape[:3], np.float32)
