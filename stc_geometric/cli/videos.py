@@ -3,23 +3,21 @@
 import importlib
 import shutil
 import sys
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
-from stc_geometric.cli.arguments import Flag, PathArguments
+from stc_geometric.cli.arguments import Overwrite, PathArguments
 from stc_geometric.errors import InputError
-from stc_geometric.reading import Reading
 
 
-def poses(videos: PathArguments, out: Path, estimator: str = "body", overwrite: Flag = False) -> None:
+def poses(videos: PathArguments, out: Path, estimator: str = "body", overwrite: Overwrite = False) -> None:
     """Write a pose file for each video. A bad video is reported and does not stop the others.
 
     Args:
         videos: Videos, images, or folders to search for them.
         out: The folder for the pose files. It takes the subfolders of the folders searched.
         estimator: What to find: body, hands, both, or package.module:Class for an estimator of your own.
-        overwrite: Replace files that stc did not write.
     """
     from stc_geometric.files import guard_output
     from stc_geometric.io.video.estimator import choose
@@ -27,7 +25,7 @@ def poses(videos: PathArguments, out: Path, estimator: str = "body", overwrite: 
     from stc_geometric.io.video.folders import destinations
     from stc_geometric.progress import console
 
-    kind = choose(with_estimator(Reading(estimator=estimator)).estimator)
+    kind = choose(estimator)
     targets, failures = destinations(videos, out), 0
     with closing(extract_all(list(targets), kind)) as results:
         for (video, target), result in zip(targets.items(), results, strict=True):
@@ -49,21 +47,28 @@ def poses(videos: PathArguments, out: Path, estimator: str = "body", overwrite: 
         raise SystemExit(1)
 
 
-def with_estimator(reading: Reading) -> Reading:
-    """Imports an estimator typed as ``package.module:Class``, and gives it by its name. Never for a file's text."""
-    if ":" not in (reading.estimator or ""):
-        return reading
+def import_estimators(arguments: Sequence[str]) -> list[str]:
+    """Imports any ``--estimator package.module:Class`` of a command line, and puts its name in its place.
+
+    Only here is an estimator imported, so that a name in a file never runs code.
+    """
+    words = [part for a in arguments for part in (a.split("=", 1) if a.startswith("--estimator=") else [a])]
+    return [
+        _imported(word) if before == "--estimator" and ":" in word else word
+        for before, word in zip(["", *words], words, strict=False)
+    ]
+
+
+def _imported(text: str) -> str:
     from stc_geometric.io.video import Estimator
 
-    module, _, name = str(reading.estimator).partition(":")
+    module, _, name = text.partition(":")
     if "" not in sys.path:
         sys.path.append("")
     try:
         kind = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"--estimator {reading.estimator}: it cannot be imported ({error}).") from None
+        raise InputError(f"--estimator {text}: it cannot be imported ({error}).") from None
     if not (isinstance(kind, type) and issubclass(kind, Estimator) and "name" in vars(kind)):
-        raise InputError(
-            f"--estimator {reading.estimator}: expected a subclass of Estimator with its own name."
-        )
-    return replace(reading, estimator=kind.name)
+        raise InputError(f"--estimator {text}: expected a subclass of Estimator with a name of its own.")
+    return kind.name

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stc_geometric.io.video import detectors
+from stc_geometric.io.video import detectors, landmarks
 from stc_geometric.io.video.detectors import Detection
 from stc_geometric.io.video.estimator import Estimator
 from stc_geometric.io.video.landmarks import Body, Hand
-from stc_geometric.io.video.networks import Crop
+from stc_geometric.io.video.networks import Crop, Network
 
 SAME = 0.08  # poses whose joints are typically nearer than this share of a crop are one
 
@@ -28,9 +28,11 @@ class _Following(Estimator):
     most: ClassVar[int] = 6
     interval: ClassVar[float]
     detector: ClassVar[detectors.Detector]
+    networks: ClassVar[tuple[Network, ...]]
 
     def __init__(self) -> None:
-        self.detector.network.content()  # a missing extra or missing weights show now
+        for network in (self.detector.network, *self.networks):
+            network.load()  # now, rather than when somebody first appears in a live feed
         self.tracks: list[Any] = []
         self._due, self._searches = 0.0, 0
 
@@ -102,6 +104,7 @@ class Bodies(_Following):
     skeleton = "mediapipe33"
     interval = 0.3
     detector = detectors.BODY
+    networks: ClassVar[tuple[Network, ...]] = (landmarks.BODY,)
 
     def start(self, detection: Detection) -> Body:
         return Body(Body.around(*detection.points[:2]))
@@ -119,6 +122,7 @@ class Hands(_Following):
     skeleton = "hand21"
     interval = 0.06
     detector = detectors.PALM
+    networks = (landmarks.HAND,)
 
     def start(self, detection: Detection) -> Hand:
         up = detection.points[2] - detection.points[0]
@@ -133,6 +137,7 @@ class BodiesWithHands(Bodies):
 
     name = "both"
     skeleton = "holistic75"
+    networks = (landmarks.BODY, landmarks.HAND)
 
     def __init__(self) -> None:
         super().__init__()

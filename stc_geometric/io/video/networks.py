@@ -2,7 +2,7 @@
 
 import threading
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,26 +41,27 @@ class Network(NamedTuple):
     def __call__(self, picture: np.ndarray, crop: Crop) -> list[np.ndarray]:
         from stc_geometric.io.video.crop_kernel import cut
 
-        loaded = vars(_thread)  # an interpreter serves one thread, and outlasts a video
-        if self.file not in loaded:
-            litert = import_extra("ai_edge_litert.interpreter", "video")
-            interpreter = litert.Interpreter(model_content=self.content(), num_threads=1)
-            interpreter.allocate_tensors()
-            ends = (*interpreter.get_input_details(), *interpreter.get_output_details())
-            loaded[self.file] = interpreter, [end["index"] for end in ends]
-        interpreter, (source, *results) = loaded[self.file]
+        interpreter, source, *results = self.load()
         square = interpreter.tensor(source)
         cut(picture, complex(crop.center), complex(crop.side), self.low, self.smear, square()[0])
         interpreter.invoke()
         return [interpreter.get_tensor(result)[0] for result in results]
 
-    def content(self) -> bytes:
-        """The network without the layers that only other outputs need, such as a segmentation mask's."""
-        return _pruned(self.file, self.outputs)
+    def load(self) -> tuple[Any, ...]:
+        """This thread's interpreter, which outlasts a video, and the indices of its input and outputs."""
+        loaded = vars(_thread)
+        if self.file not in loaded:
+            litert = import_extra("ai_edge_litert.interpreter", "video")
+            interpreter = litert.Interpreter(model_content=_pruned(self.file, self.outputs), num_threads=1)
+            interpreter.allocate_tensors()
+            ends = (*interpreter.get_input_details(), *interpreter.get_output_details())
+            loaded[self.file] = interpreter, *(end["index"] for end in ends)
+        return loaded[self.file]
 
 
 @cache
 def _pruned(file: str, outputs: tuple[int, ...]) -> bytes:
+    """The network without the layers that only other outputs need, such as a segmentation mask's."""
     schema = import_extra("ai_edge_litert.schema_py_generated", "video")
     content = weights.load(file)
     model = schema.ModelT.InitFromPackedBuf(content, 0)
