@@ -25,18 +25,29 @@ def example(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("knn", ["dense", "torch_cluster"])
-def test_ntu_with_empty_frames_a_ghost_and_a_third_body(example, tmp_path, knn):
+def test_ntu_with_empty_frames_a_ghost_and_a_third_body(example, stc, tmp_path, knn):
     if knn == "torch_cluster":
         pytest.importorskip("torch_cluster", reason="needs the cluster extra")
     data = write_ntu_dataset(tmp_path, lambda seed: noisy_ntu_clip(seed=seed))
-    out = example("train_ntu.py", "--data", data, "--epochs", 3, "--width", 8, "--knn", knn)
+    out = example(
+        "train_ntu.py", "--data", data, "--epochs", 3, "--width", 8, "--knn", knn, "--out", tmp_path / ".run"
+    )
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", out)]
     assert losses[-1] < losses[0]
-    assert "on 3 clips" in out
+    assert out.count("on 3 clips") == 3
+    assert stc("predict", tmp_path / ".run", min(data.glob("*.skeleton")), "--json").json["probability"] > 0
 
 
 def test_custom_model(example):
     assert int(re.search(r"(\d+)%", example("custom_model.py"))[1]) > 80
+
+
+def test_compare_models(example, tmp_path):
+    data = write_hands(tmp_path / "data")
+    out = example(
+        "compare_models.py", "--data", data, "--out", tmp_path / "runs", "--epochs", 1, "--rivals", "stgcn"
+    )
+    assert re.findall(r"^(\w+) +[\d,]+ +\d+\.\d%", out, re.M) == ["JointAttention", "stgcn"]
 
 
 def test_explain(example):

@@ -30,7 +30,9 @@ def read_config(path: PathLike, **overrides: Any) -> dict[str, Any]:
     path = Path(path).expanduser()
     values = _run_choices(path) if path.is_dir() or path.suffix.lower() == ".json" else _toml(path)
     try:
-        return _arguments({key: value for key, value in values.items() if key not in overrides}) | overrides
+        arguments = _arguments({key: value for key, value in values.items() if key not in overrides})
+        checked = Settings(**{"dataset": "folder", "data": path, "out": path} | arguments)
+        return {key: getattr(checked, key) for key in arguments} | overrides
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (KeyError, TypeError, ValueError, AttributeError) as error:

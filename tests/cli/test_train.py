@@ -169,7 +169,7 @@ def test_another_folder_is_evaluated_by_class_name(stc, run, actions, tmp_path):
         (("--device", "cuda:99"), "no device"),
         (("--width", 10**6), "above the limit"),
         (("--frames", 10**9), "10,000 frames"),
-        (("--model", "stgcn", "--sigma", 1), "belong to STC-Net"),
+        (("--model", "stgcn", "--sigma", 1), "belongs to stcnet"),
         (("--init", "nowhere"), "nowhere: no such model file"),
         (("--data", "nowhere"), "no such folder"),
     ],
