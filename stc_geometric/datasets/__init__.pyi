@@ -5,6 +5,7 @@ from .kinetics import KineticsSkeleton as KineticsSkeleton
 from .ntu import NTURGBD as NTURGBD
 from .processing import Catalog as Catalog
 from .processing import Entry as Entry
+from .recordings import SkeletonRecordings as SkeletonRecordings
 from .sbu import SBUKinect as SBUKinect
 from .synthetic import SyntheticActions as SyntheticActions
 from .synthetic import write_synthetic_actions as write_synthetic_actions

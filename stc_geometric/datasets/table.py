@@ -29,6 +29,7 @@ class DatasetInfo:
         own: Whether the clips are the user's, of any camera, units and classes.
         class_folders: Whether :class:`SkeletonFolder` can open it.
         synthetic: Whether the clips are generated.
+        frame_labels: Whether it holds long recordings with a label for each frame.
     """
 
     class_name: str
@@ -38,6 +39,7 @@ class DatasetInfo:
     own: bool = False
     class_folders: bool = False
     synthetic: bool = False
+    frame_labels: bool = False
 
 
 DATASETS = {
@@ -51,6 +53,9 @@ DATASETS = {
     "kinetics": DatasetInfo("KineticsSkeleton", paper="kinetics"),
     "folder": DatasetInfo(
         "SkeletonFolder", options=("skeleton", "reading", *_DEFAULTS), own=True, class_folders=True
+    ),
+    "recordings": DatasetInfo(
+        "SkeletonRecordings", options=("skeleton", "reading", *_DEFAULTS), own=True, frame_labels=True
     ),
 }
 

@@ -1,0 +1,90 @@
+"""Telling files of labels from pose files, and handing each to its reader."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+from stc_geometric.errors import InputError
+from stc_geometric.files import PathLike
+from stc_geometric.io import limits
+from stc_geometric.io.source import blame, content, head
+from stc_geometric.io.spans import boris, elan, table
+from stc_geometric.io.spans.events import CLOCK, NUMBER, Labels, Row
+from stc_geometric.io.table import Table
+
+MAX_BYTES = 2**27
+_TABLES = (".csv", ".tsv", ".txt")
+_HEAD_ROWS = 100  # BORIS lists an observation's variables above its header
+_NAMED = re.compile(r"(?:(.*)[._ -])?spans", re.I)
+_HINT = re.compile(
+    rb"start|begin|onset|from|first|behavior| - (hh:|ss\.|msec)|^[^\d\s][^\n]*\t\d", re.I | re.M
+)
+_COORDINATE = re.compile(r"(.*[\W_\d])?x[\W_]?\d*", re.I)
+
+
+def owner(path: Path) -> str | None:
+    """The NAME of ``NAME.spans.csv``, which is empty for ``spans.csv``. ``None`` for any other name."""
+    match = _NAMED.fullmatch(path.stem)
+    return (match[1] or "") if match else None
+
+
+def is_spans_file(path: Path) -> bool:
+    """Whether a file holds labels rather than poses, by its name or else by its first rows."""
+    suffix = path.suffix.lower()
+    if suffix == ".eaf" or path.stem.lower().rpartition(".")[2] == "spans":
+        return True
+    try:
+        if suffix not in _TABLES or not _HINT.search(head(path)):
+            return False
+        rows = _rows(path, _HEAD_ROWS)
+        if (at := _header(rows)) is not None:
+            return not any(map(_COORDINATE.fullmatch, rows[at][1]))
+        columns = elan.layout(rows)
+    except (OSError, InputError):
+        return False
+    return columns is not None and 0 < len(rows[-1][1]) - columns[2] <= 4
+
+
+def read_labels(path: PathLike) -> list[Labels]:
+    """Reads a spans file, a table of BORIS or ELAN, or an ``.eaf`` file: an entry for each recording in it."""
+    path = Path(path)
+    with blame(path):
+        limits.check(path.stat().st_size, MAX_BYTES, "bytes")
+        if path.suffix.lower() == ".eaf":
+            with path.open("rb") as file:
+                return [elan.read_eaf(path, file)]
+        return _read_table(path, _rows(path)) or [Labels(path)]
+
+
+def _rows(path: Path, most: int | None = None) -> list[Row]:
+    grid = Table(content(path))
+    rows = ((line, [cell.strip() for cell in row[grid._margin :]]) for line, row in grid._rows())
+    return list(islice((row for row in rows if any(row[1])), most))
+
+
+def _header(rows: list[Row]) -> int | None:
+    for at, (_, row) in enumerate(rows[:_HEAD_ROWS]):
+        if boris.is_header(row) or elan.is_header(row) or table.is_header(row):
+            return at
+    return None
+
+
+def _read_table(path: Path, rows: list[Row]) -> list[Labels]:
+    if not rows:
+        return []
+    if (at := _header(rows)) is not None:
+        header = rows[at][1]
+        if boris.is_header(header):
+            return boris.read(path, rows, at)
+        if elan.is_header(header):
+            return elan.read_tiers(path, rows, at)
+        return table.read(path, header, rows[at + 1 :])
+    timed = [bool(NUMBER.fullmatch(cell) or CLOCK.fullmatch(cell)) for cell in rows[0][1]]
+    if timed in ([True, True, False], [False, True, True]):
+        return table.read(path, ["start", "end", "label"] if timed[0] else ["label", "start", "end"], rows)
+    if columns := elan.layout(rows):
+        return elan.read_rows(path, rows, columns)
+    raise InputError(
+        "expected the columns start,end,label, or an export of BORIS or ELAN with begin and end times, "
+        f"but line {rows[0][0]} is {', '.join(rows[0][1])!r:.100}. Add that header."
+    )
