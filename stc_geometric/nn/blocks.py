@@ -184,12 +184,9 @@ def _convolve(
     residual: Tensor | None,
 ) -> Tensor:
     """Applies each layer to its share of the channels, then the bias, the norm, the residual and ReLU."""
-    if ops.uses_kernels(x):
-        weights = [
-            conv.lin.weight for conv in convs if type(conv) is DilatedSkeletonConv and _unwatched(conv)
-        ]
-        if len(weights) == len(convs):
-            return ops.graph_conv(x, weights, adjacency, bias=bias, norm=norm, residual=residual, relu=True)
+    weights = [conv.lin.weight for conv in convs if type(conv) is DilatedSkeletonConv and _unwatched(conv)]
+    if len(weights) == len(convs):
+        return ops.graph_conv(x, weights, adjacency, bias=bias, norm=norm, residual=residual, relu=True)
     shares = zip(convs, x.chunk(len(convs), -1), adjacency.unbind(), strict=True)
     out = ops.join([conv(share, kernel) for conv, share, kernel in shares])
     return ops.finish(out, bias, norm, residual, True)

@@ -1,10 +1,10 @@
 """The tensor functions that the layers spend their time in. Activations are ``[N, T, V, C]`` throughout."""
 
-from stc_geometric.ops.convolutions import graph_conv, linear, pointwise, temporal_conv
+from stc_geometric.ops.backends import kernels, kernels_for, prefer_kernels, uses_kernels
+from stc_geometric.ops.convolutions import graph_conv, pointwise, temporal_conv
 from stc_geometric.ops.curves import attend, nearest_joints, trace_curves
 from stc_geometric.ops.edges import can_sum_edges, sum_edges
-from stc_geometric.ops.plain import finish, join, mix_joints, pool_curves
-from stc_geometric.ops.switch import kernels, kernels_for, prefer_kernels, uses_kernels
+from stc_geometric.ops.plain import finish, join, linear, mix_joints, pool_curves
 
 __all__ = [
     "attend",

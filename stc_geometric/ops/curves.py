@@ -1,11 +1,11 @@
 """The operators of the curve module. S = T - 1 is the number of steps."""
 
-import torch
 from torch import Tensor
 
 from stc_geometric.errors import InputError
 from stc_geometric.ops import plain
-from stc_geometric.ops.switch import check_shape, cpu, uses_kernels
+from stc_geometric.ops.backends import dispatch
+from stc_geometric.ops.checks import check_shape
 
 
 def nearest_joints(x: Tensor, k: int, same_joint: bool = False) -> Tensor:
@@ -16,7 +16,7 @@ def nearest_joints(x: Tensor, k: int, same_joint: bool = False) -> Tensor:
     check_shape("x", x, "N, T, V, C", (None, None, None, None))
     if not 1 <= k <= (most := x.size(2) - (not same_joint)):
         raise InputError(f"expected k from 1 to {most} for {x.size(2)} joints, received {k}.")
-    return (cpu() if _fusable(x) else plain).nearest_joints(x, k, same_joint)
+    return dispatch(plain.nearest_joints, x, k, same_joint)
 
 
 def trace_curves(
@@ -43,9 +43,6 @@ def trace_curves(
     Returns:
         The result of :func:`pool_curves`, and the joint of each curve at each frame, ``[N, T, V]``.
     """
-    floats = [x, hidden, agent_weight, pool_weight] + ([] if noise is None else [noise])
-    if not _fusable(*floats) or candidates.dtype != torch.long or not candidates.is_cpu:
-        return plain.trace_curves(x, hidden, candidates, agent_weight, pool_weight, noise)
     people, frames, joints, channels = x.shape
     check_shape("hidden", hidden, "N, T, V, 2 * H", (people, frames, joints, 2 * agent_weight.numel()))
     check_shape("candidates", candidates, "N, S, V, k", (people, frames - 1, joints, None))
@@ -53,10 +50,7 @@ def trace_curves(
     check_shape("pool_weight", pool_weight, "C", (channels,))
     if noise is not None:
         check_shape("noise", noise, "N, S, V, k", candidates.shape)
-    low, high = map(int, torch.aminmax(candidates))
-    if low < 0 or high >= joints:
-        raise InputError(f"expected candidates from 0 to {joints - 1}, received {low} to {high}.")
-    return cpu().trace_curves(x, hidden, candidates, agent_weight, pool_weight, noise)
+    return dispatch(plain.trace_curves, x, hidden, candidates, agent_weight, pool_weight, noise)
 
 
 def attend(x: Tensor, query: Tensor, keys: Tensor, values: Tensor, split: int = 0) -> Tensor:
@@ -64,19 +58,9 @@ def attend(x: Tensor, query: Tensor, keys: Tensor, values: Tensor, split: int = 
 
     ``values`` is ``[N, L, C]``. The first ``split`` keys have one softmax and the others another.
     """
-    if not _fusable(x, query, keys, values):
-        return plain.attend(x, query, keys, values, split)
     check_shape("query", query, "N, T, V, D", (*x.shape[:3], None))
-    check_shape("keys", keys, "N, L, D", (len(x), None, query.size(3)))
-    check_shape("values", values, "N, L, C", (len(x), keys.size(1), x.size(3)))
+    check_shape("keys", keys, "N, L, D", (x.size(0), None, query.size(3)))
+    check_shape("values", values, "N, L, C", (x.size(0), keys.size(1), x.size(3)))
     if not 0 <= split < keys.size(1):
         raise InputError(f"expected a split from 0 to {keys.size(1) - 1}, received {split}.")
-    return cpu().attend(x, query, keys, values, split)
-
-
-def _fusable(x: Tensor, *others: Tensor) -> bool:
-    return (
-        uses_kernels(x)
-        and x.size(1) > 1
-        and all(tensor.is_cpu and tensor.dtype is torch.float32 and tensor.numel() for tensor in others)
-    )
+    return dispatch(plain.attend, x, query, keys, values, split)

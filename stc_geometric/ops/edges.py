@@ -7,13 +7,15 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import Function
 
-from stc_geometric.ops.switch import is_eager
+from stc_geometric.ops.backends import eager_device
 
 
 def can_sum_edges(x: Tensor, weight: Tensor | None) -> bool:
     """Whether :func:`sum_edges` serves these tensors. It has no gradient for the edges' weights."""
     learned = weight is not None and weight.requires_grad
-    return is_eager(x) and x.dtype in (torch.float32, torch.float64) and x.numel() > 0 and not learned
+    return (
+        eager_device(x) == "cpu" and x.dtype in (torch.float, torch.double) and x.numel() > 0 and not learned
+    )
 
 
 def sum_edges(x: Tensor, source: Tensor, target: Tensor, weight: Tensor | None, nodes: int) -> Tensor:

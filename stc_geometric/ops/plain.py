@@ -1,14 +1,24 @@
-"""Every operator in plain torch. This is the definition that the CPU kernels are tested against."""
+"""Every operator in plain torch. This is the definition that the kernels are tested against."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import BatchNorm1d
 
-from stc_geometric.ops.switch import is_eager
+from stc_geometric.ops.backends import eager_device
+
+
+class Ending(NamedTuple):
+    """What follows a convolution: the arguments of :func:`finish`."""
+
+    bias: Tensor | None
+    norm: BatchNorm1d | None
+    residual: Tensor | None
+    relu: bool
 
 
 def finish(
@@ -31,11 +41,22 @@ def finish(
     return y.relu() if relu else y
 
 
-def pointwise(x: Tensor, weight: Tensor) -> Tensor:
+def _convolve_1x1(x: Tensor, weight: Tensor) -> Tensor:
     # As a channels-last convolution this needs no copy, and on some CPUs it is twice as fast as F.linear.
     # A dilation changes nothing in a 1 x 1 kernel, but keeps torch from leaving oneDNN on a single thread.
-    dilation = 2 if is_eager(x) and torch.get_num_threads() == 1 else 1
+    dilation = 2 if eager_device(x) == "cpu" and torch.get_num_threads() == 1 else 1
     return F.conv2d(x.permute(0, 3, 1, 2), weight[:, :, None, None], dilation=dilation).permute(0, 2, 3, 1)
+
+
+def linear(x: Tensor, weight: Tensor) -> Tensor:
+    """``x [..., in] @ weight [out, in].T``, without loading any kernel."""
+    if eager_device(x) == "cpu" and x.numel() >= 2**15:  # from here on, a convolution repays its set-up
+        return _convolve_1x1(x.reshape(1, -1, 1, x.size(-1)), weight).reshape(*x.shape[:-1], -1)
+    return F.linear(x, weight)
+
+
+def pointwise(x: Tensor, weight: Tensor, ending: Ending) -> Tensor:
+    return finish(_convolve_1x1(x, weight), *ending)
 
 
 def mix_joints(taps: Tensor, adjacency: Tensor) -> Tensor:
@@ -47,13 +68,13 @@ def mix_joints(taps: Tensor, adjacency: Tensor) -> Tensor:
     return mixed.view(list(taps.shape[:-1]) + [channels])  # noqa: RUF005 (TorchScript cannot unpack)
 
 
-def graph_conv(x: Tensor, weights: Sequence[Tensor], adjacency: Tensor) -> Tensor:
+def graph_conv(x: Tensor, weights: Sequence[Tensor], adjacency: Tensor, ending: Ending) -> Tensor:
     groups = zip(x.chunk(len(weights), -1), weights, adjacency.unbind(), strict=True)
-    return join([mix_joints(pointwise(part, weight), taps) for part, weight, taps in groups])
+    return finish(join([mix_joints(linear(part, weight), taps) for part, weight, taps in groups]), *ending)
 
 
 def temporal_conv(
-    x: Tensor, weights: Sequence[Tensor], dilations: Sequence[int], stride: int, pooled: bool
+    x: Tensor, weights: Sequence[Tensor], dilations: Sequence[int], stride: int, pooled: bool, ending: Ending
 ) -> Tensor:
     parts = x.permute(0, 3, 1, 2).chunk(len(weights) + 2 * pooled, 1)
     branches = []
@@ -63,7 +84,7 @@ def temporal_conv(
         branches.append(F.conv2d(part, kernel, None, (stride, 1), (padding, 0), (dilation, 1)))
     if pooled:
         branches += [F.max_pool2d(parts[-2], (3, 1), (stride, 1), (1, 0)), parts[-1][:, :, ::stride]]
-    return join([branch.permute(0, 2, 3, 1) for branch in branches])
+    return finish(join([branch.permute(0, 2, 3, 1) for branch in branches]), *ending)
 
 
 def join(parts: list[Tensor]) -> Tensor:

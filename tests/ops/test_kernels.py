@@ -265,7 +265,7 @@ def test_the_default_choice_depends_on_size_only():
 
 def test_unusual_norms_and_transforms_get_the_plain_operators():
     weight = torch.randn(8, 8)
-    with fused(), mock.patch.object(cpu, "convolve", side_effect=AssertionError):
+    with fused(), mock.patch.object(cpu.convolutions, "run", side_effect=AssertionError):
         for norm in (BatchNorm1d(8, affine=False), BatchNorm1d(8, momentum=None), BatchNorm1d(8).eval()):
             ops.pointwise(X, weight, norm=norm)
         close(torch.func.grad(lambda w: ops.pointwise(X, w).sum())(weight), torch.full((8, 8), 30.0))

@@ -5,8 +5,8 @@ The weights are held as ``[keys, joints]``, so that a softmax never sums across 
 
 from typing import NamedTuple
 
-from stc_geometric.ops.cpu.launch import share
-from stc_geometric.ops.cpu.product import product
+from stc_geometric.ops.cpu.launch import Address, share
+from stc_geometric.ops.cpu.product import matrix, product, transposed
 from stc_geometric.ops.cpu.vectors import (
     LANES,
     clear,
@@ -22,10 +22,10 @@ from stc_geometric.ops.cpu.vectors import (
 
 BLOCK = 64
 
+# fmt: off
+
 
 class Job(NamedTuple):
-    """Tensors are addresses, and 0 where there is none."""
-
     parts: int
     people: int
     rows: int
@@ -33,16 +33,24 @@ class Job(NamedTuple):
     channels: int
     length: int  # the number of keys
     split: int
+    query: Address
+    keys: Address
+    values: Address
+    scratch: Address  # and its pieces
     scratch_size: int
-    scratch: int
-    query: int
-    keys: int
-    values: int
-    x: int  # in the backward pass, the output's gradient
-    out: int = 0
-    grad_query: int = 0
-    grad_keys: int = 0
-    grad_values: int = 0
+    weights: int
+    grad_weights: int
+    flipped: int
+    x: Address = None
+    out: Address = None
+    grad_out: Address = None
+    grad_query: Address = None
+    grad_keys: Address = None
+    grad_values: Address = None
+
+
+def scratch(length: int, depth: int, channels: int) -> dict[str, int]:
+    return {"weights": length * BLOCK, "grad_weights": length * BLOCK, "flipped": max(depth, channels) * BLOCK}
 
 
 @helper
@@ -51,7 +59,7 @@ def _compare(job: Job, target: int, keys: int, source: int, rows: int, width: in
     if rows < BLOCK:
         clear(flipped, width * BLOCK)
     transpose(flipped, BLOCK, source, width, rows, width)
-    product(job.length, BLOCK, width, keys, width, 1, flipped, BLOCK, target, BLOCK, 0, 1, 0, 0)
+    product(matrix(target, BLOCK), matrix(keys, width), matrix(flipped, BLOCK), m=job.length, n=BLOCK, k=width)
 
 
 @helper
@@ -76,48 +84,30 @@ def _weights(job: Job, person: int, row: int, rows: int, weights: int, flipped: 
 def forward(job: Job, part: int) -> None:
     channels, length, blocks = job.channels, job.length, (job.rows + BLOCK - 1) // BLOCK
     first, last = share(job.people * blocks, part, job.parts)
-    weights = job.scratch + part * job.scratch_size
+    weights, flipped = job.weights + part * job.scratch_size, job.flipped + part * job.scratch_size
     for index in range(first, last):
         person, block = divmod(index, blocks)
         row, rows = person * job.rows + block * BLOCK, min(BLOCK, job.rows - block * BLOCK)
-        _weights(job, person, row, rows, weights, weights + length * BLOCK)
-        values, out, x = (
-            job.values + person * length * channels,
-            job.out + row * channels,
-            job.x + row * channels,
-        )
-        product(rows, channels, length, weights, 1, BLOCK, values, channels, out, channels, x, 1, 0, 0)
+        _weights(job, person, row, rows, weights, flipped)
+        values = matrix(job.values + person * length * channels, channels)
+        product(matrix(job.out + row * channels, channels), transposed(weights, BLOCK), values,
+                m=rows, n=channels, k=length, plus=job.x + row * channels)
 
 
 def backward(job: Job, part: int) -> None:
     depth, channels, length = job.depth, job.channels, job.length
     first, last = share(job.people, part, job.parts)
-    weights = job.scratch + part * job.scratch_size
-    grads, flipped = weights + length * BLOCK, weights + 2 * length * BLOCK
+    weights, flipped = job.weights + part * job.scratch_size, job.flipped + part * job.scratch_size
+    grads = job.grad_weights + part * job.scratch_size
     for person in range(first, last):
         keys, grad_keys = job.keys + person * length * depth, job.grad_keys + person * length * depth
         at = person * length * channels
         for top in range(0, job.rows, BLOCK):
             row, rows = person * job.rows + top, min(BLOCK, job.rows - top)
-            grad_out, target = job.x + row * channels, job.grad_values + at
+            grad_out, target = job.grad_out + row * channels, job.grad_values + at
             _weights(job, person, row, rows, weights, flipped)
-            start = target if top else 0
-            product(
-                length,
-                channels,
-                rows,
-                weights,
-                BLOCK,
-                1,
-                grad_out,
-                channels,
-                target,
-                channels,
-                start,
-                1,
-                0,
-                0,
-            )
+            product(matrix(target, channels), matrix(weights, BLOCK), matrix(grad_out, channels),
+                    m=length, n=channels, k=rows, plus=target if top else 0)
             _compare(job, grads, job.values + at, grad_out, rows, channels, flipped)
             for low, high in ((0, job.split), (job.split, length)):
                 for lane in range(0, BLOCK, LANES):
@@ -126,10 +116,7 @@ def backward(job: Job, part: int) -> None:
                         mean = fma(load(weights + i, LANES), load(grads + i, LANES), mean)
                     for i in range(low * BLOCK + lane, high * BLOCK, BLOCK):
                         store(grads + i, load(weights + i, LANES) * (load(grads + i, LANES) - mean), LANES)
-            query, target, start = (
-                job.query + row * depth,
-                job.grad_query + row * depth,
-                grad_keys if top else 0,
-            )
-            product(rows, depth, length, grads, 1, BLOCK, keys, depth, target, depth, 0, 1, 0, 0)
-            product(length, depth, rows, grads, BLOCK, 1, query, depth, grad_keys, depth, start, 1, 0, 0)
+            product(matrix(job.grad_query + row * depth, depth), transposed(grads, BLOCK), matrix(keys, depth),
+                    m=rows, n=depth, k=length)
+            product(matrix(grad_keys, depth), matrix(grads, BLOCK), matrix(job.query + row * depth, depth),
+                    m=length, n=depth, k=rows, plus=grad_keys if top else 0)

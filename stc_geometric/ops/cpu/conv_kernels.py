@@ -14,7 +14,7 @@ from stc_geometric.ops.cpu.norm_kernels import (
     gradient_rows,
     running_factors,
 )
-from stc_geometric.ops.cpu.product import product
+from stc_geometric.ops.cpu.product import matrix, product, transposed
 from stc_geometric.ops.cpu.vectors import (
     LANES,
     add_scaled,
@@ -34,56 +34,55 @@ POINTWISE, GRAPH, TEMPORAL = range(3)
 
 
 @helper
-def _graph(job: Job, x: int, y: int, frames: int, taps: int) -> None:
-    joints, count = job.joints, job.taps
-    narrow, wide = job.in_channels // job.groups, job.channels // job.groups
-    row = count * wide
+def _graph(job: Job, part: int, x: int, y: int, frames: int) -> None:
+    joints, channels, tapped = job.joints, job.channels, job.tapped + part * job.scratch_size
+    narrow, wide = job.in_channels // job.groups, channels // job.groups
+    row = job.taps * wide
     for group in range(job.groups):
-        weight = job.second_weight if group else job.first_weight
-        adjacency = job.adjacency + group * count * joints * joints
-        product(frames * joints, row, narrow, x + group * narrow, job.in_channels, 1, weight, row,
-                taps, row, 0, 1, 0, 0)
-        for frame in range(frames):
-            product(joints, wide, joints, adjacency, joints, 1, taps + frame * joints * row, row,
-                    y + frame * joints * job.channels + group * wide, job.channels, 0,
-                    count, joints * joints, wide)
+        weight = matrix(job.second_weight if group else job.first_weight, row)
+        adjacency = matrix(job.adjacency + group * job.taps * joints * joints, joints, term=joints * joints)
+        product(matrix(tapped, row), matrix(x + group * narrow, job.in_channels), weight,
+                m=frames * joints, n=row, k=narrow)
+        for top in range(0, frames * joints, joints):
+            product(matrix(y + top * channels + group * wide, channels), adjacency,
+                    matrix(tapped + top * row, row, term=wide), m=joints, n=wide, k=joints, terms=job.taps)
 
 
 @helper
-def _graph_backward(job: Job, first: int, frames: int, grad_y: int, grads: int, scratch: int) -> None:
-    joints, count, in_channels, channels = job.joints, job.taps, job.in_channels, job.channels
+def _graph_backward(job: Job, part: int, first: int, frames: int, grad_y: int) -> None:
+    joints, taps, in_channels, channels = job.joints, job.taps, job.in_channels, job.channels
     narrow, wide = in_channels // job.groups, channels // job.groups
-    rows, span = frames * joints, padded(joints)
-    flipped, taps = scratch, scratch + job.chunk * narrow * span
+    rows, row, span, square = frames * joints, taps * wide, padded(joints), joints * joints
+    flipped, tapped = job.flipped + part * job.scratch_size, job.tapped + part * job.scratch_size
     for group in range(job.groups):
         weight = job.second_weight if group else job.first_weight
-        adjacency = job.adjacency + group * count * joints * joints
+        adjacency = job.adjacency + group * taps * square
         offset, grad = first * joints * in_channels + group * narrow, grad_y + group * wide
 
         # The weights' gradient, from the gradient sent back along each tap's edges.
-        for frame in range(frames):
-            for tap in range(count):
-                product(joints, wide, joints, adjacency + tap * joints * joints, 1, joints,
-                        grad + frame * joints * channels, channels,
-                        taps + (frame * joints * count + tap) * wide, count * wide, 0, 1, 0, 0)
-        target = grads + 2 * channels + group * count * wide * narrow
-        product(count * wide, narrow, rows, taps, 1, count * wide, job.x + offset, in_channels,
-                target, narrow, target, 1, 0, 0)
+        for top in range(0, rows, joints):
+            for tap in range(taps):
+                product(matrix(tapped + top * row + tap * wide, row), transposed(adjacency + tap * square, joints),
+                        matrix(grad + top * channels, channels), m=joints, n=wide, k=joints)
+        target = job.grad_weights + part * job.grads_size + group * row * narrow
+        product(matrix(target, narrow), transposed(tapped, row), matrix(job.x + offset, in_channels),
+                m=row, n=narrow, k=rows, plus=target)
 
         # The other two, from the gradient sent back through each tap's weights.
-        for tap in range(count):
-            product(rows, narrow, wide, grad, channels, 1, weight + tap * wide * narrow, narrow,
-                    taps + tap * rows * narrow, narrow, 0, 1, 0, 0)
+        for tap in range(taps):
+            product(matrix(tapped + tap * rows * narrow, narrow), matrix(grad, channels),
+                    matrix(weight + tap * wide * narrow, narrow), m=rows, n=narrow, k=wide)
         for frame in range(frames):
             here = offset + frame * joints * in_channels
-            product(joints, narrow, joints, adjacency, 1, joints, taps + frame * joints * narrow, narrow,
-                    job.grad_x + here, in_channels, 0, count, joints * joints, rows * narrow)
+            source = matrix(tapped + frame * joints * narrow, narrow, term=rows * narrow)
+            product(matrix(job.grad_x + here, in_channels), transposed(adjacency, joints, term=square), source,
+                    m=joints, n=narrow, k=joints, terms=taps)
             if job.grad_adjacency:
                 transpose(flipped + frame * narrow * span, span, job.x + here, in_channels, joints, narrow)
-        for tap in range(count if job.grad_adjacency else 0):
-            target = grads + job.grad_adjacency + (group * count + tap) * joints * span
-            product(joints, span, narrow, taps + tap * rows * narrow, narrow, 1, flipped, span,
-                    target, span, target, frames, joints * narrow, narrow * span)
+        for tap in range(taps if job.grad_adjacency else 0):
+            target = job.grad_adjacency + part * job.grads_size + (group * taps + tap) * joints * span
+            product(matrix(target, span), matrix(tapped + tap * rows * narrow, narrow, term=joints * narrow),
+                    matrix(flipped, span, term=narrow * span), m=joints, n=span, k=narrow, terms=frames, plus=target)
 
 
 @helper
@@ -97,9 +96,9 @@ def _temporal(job: Job, index: int) -> None:
         weight = job.second_weight if group else job.first_weight
         dilation = job.second_dilation if group else job.first_dilation
         before, after = min(half, center // dilation), min(half, (job.in_frames - 1 - center) // dilation)
-        product(joints, width, width, x - before * dilation * step + group * width, channels, 1,
-                weight + (half - before) * width * width, width, y + group * width, channels, 0,
-                before + 1 + after, dilation * step, width * width)
+        source = matrix(x - before * dilation * step + group * width, channels, term=dilation * step)
+        taps = matrix(weight + (half - before) * width * width, width, term=width * width)
+        product(matrix(y + group * width, channels), source, taps, m=joints, n=width, k=width, terms=before + 1 + after)
     if job.pooled:
         earlier, later = x - step * (center > 0), x + step * (center + 1 < job.in_frames)
         for c in range(0, width, LANES):
@@ -113,7 +112,7 @@ def _temporal(job: Job, index: int) -> None:
 
 
 @helper
-def _temporal_backward(job: Job, person: int, grad_y: int, grads: int) -> None:
+def _temporal_backward(job: Job, person: int, grad_y: int, grad_weights: int) -> None:
     """One person, for whom ``grad_y`` holds all frames."""
     joints, channels, half, stride = job.joints, job.channels, job.taps // 2, job.stride
     width, step = channels // (job.groups + 2 * job.pooled), joints * channels
@@ -128,23 +127,21 @@ def _temporal_backward(job: Job, person: int, grad_y: int, grads: int) -> None:
             while tap <= last and (frame - (tap - half) * dilation) % stride:
                 tap += 1
             source = grad_y + (frame - (tap - half) * dilation) // stride * step + group * width
-            product(joints, width, width, source, channels, 1, weight + tap * width * width, width,
-                    grad_x + frame * step + group * width, channels, 0, max(0, (last - tap) // skip + 1),
-                    -(skip * dilation // stride) * step, skip * width * width)
+            product(matrix(grad_x + frame * step + group * width, channels),
+                    matrix(source, channels, term=-(skip * dilation // stride) * step),
+                    matrix(weight + tap * width * width, width, term=skip * width * width),
+                    m=joints, n=width, k=width, terms=max(0, (last - tap) // skip + 1))
         for top in range(0, job.frames, 2 * job.chunk):
             for tap in range(job.taps):
                 shift = (tap - half) * dilation
                 first = max(top, -(shift // stride))
                 last = min(top + 2 * job.chunk, job.frames, (job.in_frames - 1 - shift) // stride + 1)
-                target = grads + 2 * channels + (group * job.taps + tap) * width * width
-                product(width, width, joints, grad_y + first * step + group * width, 1, channels,
-                        x + (first * stride + shift) * step + group * width, channels, target, width, target,
-                        max(0, last - first), step, stride * step)
+                target = grad_weights + (group * job.taps + tap) * width * width
+                product(matrix(target, width), transposed(grad_y + first * step + group * width, channels, term=step),
+                        matrix(x + (first * stride + shift) * step + group * width, channels, term=stride * step),
+                        m=width, n=width, k=joints, terms=max(0, last - first), plus=target)
     if job.pooled:
         _pool_backward(job, x, grad_x, grad_y, width)
-
-
-# fmt: on
 
 
 @helper
@@ -175,32 +172,46 @@ def _pool_backward(job: Job, x: int, grad_x: int, grad_y: int, width: int) -> No
                 store(grad_x + here + at + width, load(grad_y + frame * step + at + width, n), n)
 
 
+def forward_scratch(job: Job) -> dict[str, int]:
+    row = job.taps * job.channels // job.groups if job.kind == GRAPH else 0
+    return {"factors": 2 * job.channels, "tapped": job.chunk * job.joints * row}
+
+
 def forward(job: Job, part: int) -> None:
     """Writes y. In training it also sums y's moments; in evaluation it goes on to the output, in place."""
     joints, in_channels, channels = job.joints, job.in_channels, job.channels
     first, last = share(job.people * job.frames, part, job.parts)
-    scratch = job.scratch + part * job.scratch_size
+    factors = job.factors + part * job.scratch_size
     if job.table:
-        clear(scratch, 2 * channels)
+        clear(factors, 2 * channels)
     elif job.gamma:
-        running_factors(job, scratch)
+        running_factors(job, factors)
     for top in range(first, last, job.chunk):
         frames = min(job.chunk, last - top)
         rows, x, y = frames * joints, job.x + top * joints * in_channels, job.y + top * joints * channels
         if job.kind == POINTWISE:
-            weight = job.first_weight
-            product(rows, channels, in_channels, x, in_channels, 1, weight, channels, y, channels, 0, 1, 0, 0)
+            product(matrix(y, channels), matrix(x, in_channels), matrix(job.first_weight, channels),
+                    m=rows, n=channels, k=in_channels)
         elif job.kind == GRAPH:
-            _graph(job, x, y, frames, scratch + padded(3 * channels))
+            _graph(job, part, x, y, frames)
         else:
             for frame in range(top, top + frames):
                 _temporal(job, frame)
         for frame in range(frames if job.bias else 0):
             add_scaled(y + frame * joints * channels, 1.0, job.bias, joints * channels)
         if job.table:
-            add_moments(y, rows, channels, scratch, job.y + first * joints * channels)
+            add_moments(y, rows, channels, factors, job.y + first * joints * channels)
         elif job.gamma:
-            finish_rows(job, scratch, top * joints, rows)
+            finish_rows(job, factors, top * joints, rows)
+
+
+def backward_scratch(job: Job) -> dict[str, int]:
+    rows = (job.frames if job.kind == TEMPORAL else job.chunk) * job.joints
+    sizes = {"factors": 2 * job.channels, "grad_y": rows * job.channels}
+    if job.kind == GRAPH:
+        sizes["tapped"] = rows * job.taps * max(job.in_channels, job.channels) // job.groups
+        sizes["flipped"] = job.chunk * job.in_channels // job.groups * padded(job.joints)
+    return sizes
 
 
 def backward(job: Job, part: int) -> None:
@@ -209,11 +220,10 @@ def backward(job: Job, part: int) -> None:
     unit = job.frames if job.kind == TEMPORAL else 1  # a frame's gradient needs its neighbours'
     chunk = job.frames if job.kind == TEMPORAL else job.chunk
     first, last = share(job.people * job.frames // unit, part, job.parts)
-    factors, grads = job.scratch + part * job.scratch_size, job.grads + part * job.grads_size
-    buffer = factors + padded(3 * wide)
-    scratch = buffer + padded(chunk * joints * wide)
-    clear(grads + 2 * wide, job.grads_size - 2 * wide)
-    clear(scratch, job.chunk * narrow // job.groups * padded(joints) if job.grad_adjacency else 0)
+    factors, buffer = job.factors + part * job.scratch_size, job.grad_y + part * job.scratch_size
+    grad_weights, grad_bias = job.grad_weights + part * job.grads_size, job.grad_bias + part * job.grads_size
+    if job.grad_adjacency:
+        clear(job.flipped + part * job.scratch_size, job.chunk * narrow // job.groups * padded(joints))
     if job.table:
         gradient_factors(job, factors)
     for top in range(first * unit, last * unit, chunk):
@@ -222,27 +232,14 @@ def backward(job: Job, part: int) -> None:
         if job.table:
             gradient_rows(job, factors, top * joints, rows, buffer)
         for frame in range(frames if job.grad_bias else 0):
-            add_scaled(grads + job.grad_bias, 1.0, grad_y + frame * joints * wide, joints * wide)
+            add_scaled(grad_bias, 1.0, grad_y + frame * joints * wide, joints * wide)
         if job.kind == POINTWISE:
-            at, target = top * joints * narrow, grads + 2 * wide
-            product(
-                rows,
-                narrow,
-                wide,
-                grad_y,
-                wide,
-                1,
-                job.first_weight,
-                narrow,
-                job.grad_x + at,
-                narrow,
-                0,
-                1,
-                0,
-                0,
-            )
-            product(wide, narrow, rows, grad_y, 1, wide, job.x + at, narrow, target, narrow, target, 1, 0, 0)
+            at = top * joints * narrow
+            product(matrix(job.grad_x + at, narrow), matrix(grad_y, wide), matrix(job.first_weight, narrow),
+                    m=rows, n=narrow, k=wide)
+            product(matrix(grad_weights, narrow), transposed(grad_y, wide), matrix(job.x + at, narrow),
+                    m=wide, n=narrow, k=rows, plus=grad_weights)
         elif job.kind == GRAPH:
-            _graph_backward(job, top, frames, grad_y, grads, scratch)
+            _graph_backward(job, part, top, frames, grad_y)
         else:
-            _temporal_backward(job, top // unit, grad_y, grads)
+            _temporal_backward(job, top // unit, grad_y, grad_weights)

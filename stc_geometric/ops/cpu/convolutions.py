@@ -1,5 +1,6 @@
 """A convolution, its batch norm, residual and ReLU as one differentiable operator."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -10,48 +11,66 @@ from torch.nn import BatchNorm1d
 
 from stc_geometric.ops.cpu import conv_kernels, norm_kernels
 from stc_geometric.ops.cpu.conv_kernels import GRAPH, POINTWISE, TEMPORAL
-from stc_geometric.ops.cpu.launch import address, count_parts, empty, run
+from stc_geometric.ops.cpu.launch import count_parts, divide, empty, run, serves
 from stc_geometric.ops.cpu.norm_kernels import Job
 from stc_geometric.ops.cpu.vectors import padded
+from stc_geometric.ops.plain import Ending
 
 CHUNK_ROWS = 100  # enough for the product to run at full speed
 CHUNK_FLOATS = 4096  # a narrow layer takes more rows, while they fit the first-level cache
-_SIZES = Job._fields.index("scratch")  # the fields before the first address
+
+# fmt: off
 
 
-def convolve(
-    x: Tensor,
-    weights: list[Tensor],
-    adjacency: Tensor | None,
-    temporal: tuple[tuple[int, ...], int, bool] | None,
-    bias: Tensor | None,
-    norm: BatchNorm1d | None,
-    residual: Tensor | None,
-    relu: bool,
-    shape: tuple[int, int, int, int],
-    differentiable: bool,
-) -> Tensor:
-    """Runs one convolution, whose output has ``shape``. ``temporal`` is dilations, stride and pooling."""
-    people, frames, joints, channels = shape
-    dilations, stride, pooled = temporal or ((1,), 1, False)
-    kind, taps = POINTWISE, 1
-    if adjacency is not None:
-        kind, taps, adjacency = GRAPH, adjacency.size(1), adjacency.contiguous()
-    elif temporal is not None:
-        kind, taps = TEMPORAL, weights[0].size(0)
-    _, in_frames, _, in_channels = x.shape
-    chunk = max(1, CHUNK_ROWS // joints, CHUNK_FLOATS // (joints * channels))
-    parts = count_parts(people * frames, people * frames * joints * channels * max(in_channels, 32))
-    scratch_size = padded(3 * channels) + padded(chunk * joints * taps * channels if kind == GRAPH else 0)
-    # fmt: off
-    job = Job(parts, kind, people, in_frames, frames, joints, in_channels, channels, chunk, len(weights),
-              taps, stride, pooled, dilations[0], dilations[-1], relu, scratch_size)
-    # fmt: on
-    bias = None if bias is None else bias.expand(joints, channels).contiguous()
-    residual = None if residual is None else residual.contiguous()
-    gamma, beta = (None, None) if norm is None else (norm.weight, norm.bias)
-    arguments: tuple[Any, ...] = (job, norm, x.contiguous(), adjacency, bias, residual, gamma, beta, *weights)
-    return _Convolve.apply(*arguments) if differentiable else _forward(*arguments)[0]
+def pointwise(x: Tensor, weight: Tensor, ending: Ending) -> Tensor | None:
+    return _convolve(x, [weight], None, ending, weight.size(0), kind=POINTWISE)
+
+
+def graph_conv(x: Tensor, weights: Sequence[Tensor], adjacency: Tensor, ending: Ending) -> Tensor | None:
+    groups, taps = adjacency.shape[:2]
+    return _convolve(x, weights, adjacency, ending, groups * weights[0].size(0) // taps, kind=GRAPH, taps=taps)
+
+
+def temporal_conv(
+    x: Tensor, weights: Sequence[Tensor], dilations: Sequence[int], stride: int, pooled: bool, ending: Ending
+) -> Tensor | None:
+    return _convolve(x, weights, None, ending, x.size(3), kind=TEMPORAL, taps=weights[0].size(0), stride=stride,
+                     pooled=pooled, first_dilation=dilations[0], second_dilation=dilations[-1])
+
+
+def _convolve(
+    x: Tensor, weights: Sequence[Tensor], adjacency: Tensor | None, ending: Ending, channels: int, **sizes: int
+) -> Tensor | None:
+    """Runs one convolution to that many channels. ``sizes`` are the job's fields that its kind sets."""
+    (people, in_frames, joints, in_channels), (bias, norm, residual, relu) = x.shape, ending
+    frames = -(-in_frames // sizes.get("stride", 1))
+    state = [] if norm is None else _state(norm, channels)
+    tensors = [tensor for tensor in (x, *weights, adjacency, bias, residual, *state) if tensor is not None]
+    differentiable = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    if norm is None:
+        served = residual is None and not relu
+    else:
+        fits = residual is None or residual.shape == (people, frames, joints, channels)
+        served = bool(state) and fits and people * frames * joints > 1 and (norm.training or not differentiable)
+    if not served or len(weights) > 2 or not serves(*tensors):
+        return None
+    job = Job(parts=count_parts(people * frames, people * frames * joints * channels * max(in_channels, 32)),
+              people=people, in_frames=in_frames, frames=frames, joints=joints, in_channels=in_channels,
+              channels=channels, groups=len(weights), relu=relu,
+              chunk=max(1, CHUNK_ROWS // joints, CHUNK_FLOATS // (joints * channels)), **sizes)
+    bias = None if bias is None else bias.expand(joints, channels)
+    inputs = [None if tensor is None else tensor.contiguous() for tensor in (x, adjacency, bias, residual)]
+    inputs += [*(state[:2] or (None, None)), *weights]
+    return _Convolve.apply(job, norm, *inputs) if differentiable else _forward(job, norm, *inputs).out
+
+
+def _state(norm: BatchNorm1d, channels: int) -> list[Tensor]:
+    """The tensors of an ordinary batch norm. Nothing for one that must be called, such as SyncBatchNorm."""
+    if type(norm) is not BatchNorm1d or norm.momentum is None or norm._forward_hooks or norm._forward_pre_hooks:
+        return []
+    state = [norm.weight, norm.bias, norm.running_mean, norm.running_var]
+    usable = [part for part in state if part is not None and part.shape == (channels,) and part.is_contiguous()]
+    return usable if len(usable) == 4 and norm.track_running_stats else []
 
 
 @cache
@@ -59,95 +78,62 @@ def _settings(eps: float, momentum: float) -> Tensor:
     return torch.tensor([eps, momentum], dtype=torch.float32, device="cpu")
 
 
-def _forward(
-    job: Job,
-    norm: Any,
-    x: Tensor,
-    adjacency: Tensor | None,
-    bias: Tensor | None,
-    residual: Tensor | None,
-    gamma: Tensor | None,
-    beta: Tensor | None,
-    *weights: Tensor,
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """Returns the output, the convolution's own result and the batch's statistics."""
+def _forward(job: Job, norm: Any, *inputs: Any) -> Job:
+    """Returns the job with its results: ``out``, the convolution's own ``y`` and, in training, ``table``."""
+    x, adjacency, bias, residual, gamma, beta, *weights = inputs
     training = norm is not None and norm.training
-    y = empty(job.people, job.frames, job.joints, job.channels)
-    out, table = (torch.empty_like(y), empty(4, job.channels)) if training else (y, None)
-    scratch, flipped = empty(job.parts, job.scratch_size), [weight.mT.contiguous() for weight in weights]
-    tensors = [scratch, x, flipped[0], flipped[-1], adjacency, bias, residual, y, out]
+    y, flipped = empty(job.people, job.frames, job.joints, job.channels), [w.mT.contiguous() for w in weights]
+    fields = divide("scratch", job.parts, conv_kernels.forward_scratch(job))
     if norm is not None:
-        state = norm.running_mean, norm.running_var, norm.num_batches_tracked
-        tensors += [gamma, beta, *state, _settings(norm.eps, norm.momentum), table]
-    job = Job(*job[:_SIZES], *map(address, tensors))
+        fields.update(running_mean=norm.running_mean, running_var=norm.running_var,
+                      settings=_settings(norm.eps, norm.momentum))
+    if training:
+        fields.update(table=empty(4, job.channels))
+        norm.num_batches_tracked.add_(1)
+    job = job._replace(x=x, first_weight=flipped[0], second_weight=flipped[-1], adjacency=adjacency, bias=bias,
+                       residual=residual, gamma=gamma, beta=beta, y=y, out=torch.empty_like(y) if training else y,
+                       **fields)
     run(conv_kernels.forward, job)
     if training:
         run(norm_kernels.statistics, job, serial=True)
         run(norm_kernels.normalize, job)
-    return out, y, table
+    return job
 
 
 class _Convolve(Function):
     @staticmethod
-    def forward(ctx: Any, job: Job, norm: BatchNorm1d | None, *tensors: Any) -> Tensor:
-        x, adjacency, _, residual, _, _, *weights = tensors
-        out, y, table = _forward(job, norm, *tensors)
-        ctx.job = job
-        # Without a residual, y tells where ReLU passed.
-        gate = out if residual is not None and job.relu else None
-        ctx.save_for_backward(x, adjacency, None if table is None else y, gate, table, *weights)
-        return out
+    def forward(ctx: Any, job: Job, norm: BatchNorm1d | None, *inputs: Any) -> Tensor:
+        x, adjacency, _, residual, _, _, *weights = inputs
+        ctx.job, done = job, _forward(job, norm, *inputs)
+        gate = done.out if residual is not None and job.relu else None  # otherwise y tells where ReLU passed
+        ctx.save_for_backward(x, adjacency, None if norm is None else done.y, gate, done.table, *weights)
+        return done.out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        x, adjacency, y, gate, table, *weights = ctx.saved_tensors
+        x, adjacency, y, gate, table, *weights = (None if t is None else t.contiguous() for t in ctx.saved_tensors)
         _, _, _, needs_adjacency, needs_bias, needs_residual, *_ = ctx.needs_input_grad
-        job, grad_out, weights = ctx.job, grad_out.contiguous(), [weight.contiguous() for weight in weights]
-        joints, channels, span = job.joints, job.channels, padded(job.joints)
-        sizes = [channels, channels, *(weight.numel() for weight in weights)]
-        sizes += [needs_adjacency * job.groups * job.taps * joints * span, needs_bias * joints * channels]
-        size = sum(sizes)
-        buffered = job.frames if job.kind == TEMPORAL else job.chunk
-        scratch_size = padded(3 * channels) + padded(buffered * joints * channels)
-        if job.kind == GRAPH:
-            scratch_size += job.chunk * span * (job.in_channels + job.taps * max(job.in_channels, channels))
-        scratch, grads = empty(job.parts, scratch_size), empty(job.parts, size)
-        grad_x, grad_residual = torch.empty_like(x), None if gate is None else torch.empty_like(gate)
-        job = job._replace(
-            scratch_size=scratch_size,
-            scratch=address(scratch),
-            x=address(x),
-            first_weight=address(weights[0]),
-            second_weight=address(weights[-1]),
-            adjacency=address(adjacency),
-            y=address(y),
-            out=address(gate),
-            table=address(table),
-            grad_out=address(grad_out),
-            grad_residual=address(grad_residual),
-            grad_x=address(grad_x),
-            grads=address(grads),
-            grads_size=size,
-            grad_adjacency=needs_adjacency * sum(sizes[:-2]),
-            grad_bias=needs_bias * sum(sizes[:-1]),
-        )
+        job, joints, channels = ctx.job, ctx.job.joints, ctx.job.channels
+        sizes = {"grad_gamma": channels, "grad_beta": channels, "grad_weights": job.groups * weights[0].numel(),
+                 "grad_adjacency": needs_adjacency * job.groups * job.taps * joints * padded(joints),
+                 "grad_bias": needs_bias * joints * channels}
+        job = job._replace(x=x, first_weight=weights[0], second_weight=weights[-1], adjacency=adjacency, y=y,
+                           out=gate, table=table, grad_out=grad_out.contiguous(), grad_x=torch.empty_like(x),
+                           grad_residual=None if gate is None else torch.empty_like(gate),
+                           **divide("scratch", job.parts, conv_kernels.backward_scratch(job)),
+                           **divide("grads", job.parts, sizes, unit=1))
+        job.grads.zero_()
         if table is not None:
             run(norm_kernels.norm_gradients, job)
         run(conv_kernels.backward, job)
-
-        total = grads[0] if job.parts == 1 else grads.sum(0)
-        gamma, beta, *grad_weights, grad_adjacency, grad_bias = total.split_with_sizes(sizes)
+        total = job.grads[0] if job.parts == 1 else job.grads.sum(0)
+        gamma, beta, grad_weights, grad_adjacency, grad_bias = total.split_with_sizes(list(sizes.values()))
         return (
-            None,
-            None,
-            grad_x,
-            grad_adjacency.view(job.groups, job.taps, joints, span)[..., :joints]
-            if needs_adjacency
-            else None,
+            None, None, job.grad_x,
+            grad_adjacency.view(job.groups, job.taps, joints, -1)[..., :joints] if needs_adjacency else None,
             grad_bias.view(joints, channels) if needs_bias else None,
-            (grad_out if gate is None else grad_residual) if needs_residual else None,
-            None if table is None else gamma,
-            None if table is None else beta,
-            *(grad.view_as(weight) for grad, weight in zip(grad_weights, weights, strict=True)),
+            (job.grad_out if gate is None else job.grad_residual) if needs_residual else None,
+            *((None, None) if table is None else (gamma, beta)),
+            *grad_weights.view(job.groups, *weights[0].shape).unbind(),
         )

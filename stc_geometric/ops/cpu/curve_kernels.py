@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from stc_geometric.ops.cpu.launch import share
-from stc_geometric.ops.cpu.product import product
+from stc_geometric.ops.cpu.launch import Address, share
+from stc_geometric.ops.cpu.product import matrix, product
 from stc_geometric.ops.cpu.vectors import (
     LANES,
     add_scaled,
@@ -26,8 +26,8 @@ from stc_geometric.ops.cpu.vectors import (
 )
 
 
-class Job(NamedTuple):
-    """Tensors are addresses, and 0 where there is none. S = T - 1 is the number of steps."""
+class Search(NamedTuple):
+    """The search for each joint's ``k`` nearest of the next frame."""
 
     parts: int
     people: int
@@ -35,34 +35,38 @@ class Job(NamedTuple):
     joints: int
     channels: int
     k: int
-    x: int
-    candidates: int  # [N, S, V, k]
-    scratch: int = 0
-    scratch_size: int = 0
-    same_joint: int = 0
-    units: int = 0  # of the agent
-    hidden: int = 0  # [N, T, V, 2 * units]
-    agent_weight: int = 0
-    pool_weight: int = 0
-    noise: int = 0  # [N, S, V, k]
-    scores: int = 0  # [N, S, V, k], by curve and with the noise
-    attention: int = 0  # [N, 2, S, V]: the weights of intra and inter pooling
-    path: int = 0  # [N, T, V]
-    pooled: int = 0  # [N, S + V, C]
-    grad_pooled: int = 0
-    grad_x: int = 0
-    grad_hidden: int = 0
-    grad_weights: int = 0  # [N, units + C]
+    same_joint: int
+    x: Address
+    candidates: Address
+    scratch: Address  # and its pieces
+    scratch_size: int
+    distances: int
+    queries: int
+    found: int
+    moved: int  # both frames, with the later one's first joint as the origin
 
 
-def nearest(job: Job, part: int) -> None:
+def nearest_scratch(joints: int, channels: int) -> dict[str, int]:
+    span = padded(joints)
+    return {
+        "distances": joints * span,
+        "queries": channels * span,
+        "found": span,
+        "moved": 2 * joints * channels,
+    }
+
+
+def nearest(job: Search, part: int) -> None:
     """Each lane serves one joint of the earlier frame, so that no minimum is taken across lanes."""
     joints, channels, span = job.joints, job.channels, padded(job.joints)
     first, last = share(job.people * (job.frames - 1), part, job.parts)
-    distances = job.scratch + part * job.scratch_size
-    queries = distances + joints * span
-    found = queries + channels * span
-    moved = found + span  # both frames, with the later one's first joint as the origin
+    own = part * job.scratch_size
+    distances, queries, found, moved = (
+        job.distances + own,
+        job.queries + own,
+        job.found + own,
+        job.moved + own,
+    )
     later = moved + joints * channels
     clear(queries, channels * span)
     for pair in range(first, last):
@@ -72,7 +76,14 @@ def nearest(job: Job, part: int) -> None:
                 at, n = row * channels + c, channels - c
                 store(moved + at, load(x + at, n) - load(x + joints * channels + c, n), n)
         transpose(queries, span, moved, channels, joints, channels)
-        product(joints, span, channels, later, channels, 1, queries, span, distances, span, 0, 1, 0, 0)
+        product(
+            matrix(distances, span),
+            matrix(later, channels),
+            matrix(queries, span),
+            m=joints,
+            n=span,
+            k=channels,
+        )
         for u in range(joints):
             square = splat(dot(later + u * channels, later + u * channels, channels))
             for at in range(distances + u * span, distances + (u + 1) * span, LANES):
@@ -89,6 +100,37 @@ def nearest(job: Job, part: int) -> None:
             for v in range(joints):
                 put_index(job.candidates, (pair * joints + v) * job.k + j, int(get(found + v)))
                 put(distances + int(get(found + v)) * span + v, math.inf)
+
+
+class Job(NamedTuple):
+    """The curves' walk. S = T - 1 is the number of steps."""
+
+    parts: int
+    people: int
+    frames: int
+    joints: int
+    channels: int
+    k: int
+    units: int  # of the agent
+    x: Address
+    hidden: Address  # [N, T, V, 2 * units]
+    candidates: Address  # [N, S, V, k]
+    agent_weight: Address
+    pool_weight: Address
+    scores: Address  # [N, S, V, k], by curve and with the noise
+    attention: Address  # [N, 2, S, V]: the weights of intra and inter pooling
+    path: Address  # [N, T, V]
+    pooled: Address  # [N, S + V, C]
+    noise: Address = None  # [N, S, V, k]
+    grad_pooled: Address = None
+    grad_x: Address = None
+    grad_hidden: Address = None
+    grad_weights: Address = None  # [N, units + C]
+    scratch: Address = None  # and its pieces
+    scratch_size: int = 0
+    grad_points: int = 0
+    leader: int = 0  # per joint: 1 + one of the curves on it, or 0
+    soft: int = 0  # a step's scores, and the gain from each candidate
 
 
 @helper
@@ -148,12 +190,16 @@ def trace(job: Job, part: int) -> None:
                 add_scaled(pooled + (steps + curve) * channels, get(inter + at), point, channels)
 
 
+def backward_scratch(joints: int, channels: int, k: int) -> dict[str, int]:
+    return {"grad_points": joints * channels, "leader": joints, "soft": 2 * k}
+
+
 def trace_backward(job: Job, part: int) -> None:
     """Curves that stand on one joint take the same step, so their gradients are summed before the agent's."""
     steps, joints, channels, units, k = job.frames - 1, job.joints, job.channels, job.units, job.k
     first, last = share(job.people, part, job.parts)
-    grad_points = job.scratch + part * job.scratch_size
-    leader = grad_points + joints * channels  # per joint: 1 + one of the curves on it, or 0
+    own = part * job.scratch_size
+    grad_points, leader, soft = job.grad_points + own, job.leader + own, job.soft + own
     for person in range(first, last):
         start, keys = person * job.frames * joints, person * (steps + joints) * channels
         grad_agent = job.grad_weights + person * (units + channels)
@@ -162,7 +208,8 @@ def trace_backward(job: Job, part: int) -> None:
         clear(job.grad_hidden + start * 2 * units, job.frames * joints * 2 * units)
         for step in range(steps):
             here, there = start + step * joints, start + (step + 1) * joints
-            clear(grad_points, joints * (channels + 1))
+            clear(grad_points, joints * channels)
+            clear(leader, joints)
             for curve in range(joints):
                 joint = get_index(job.path, here + curve)
                 point = job.x + (there + get_index(job.path, there + curve)) * channels
@@ -181,7 +228,6 @@ def trace_backward(job: Job, part: int) -> None:
                     grad_point, index = grad_points + joint * channels, (person * steps + step) * joints
                     chosen = there + get_index(job.path, there + curve)
                     add_scaled(job.grad_x + chosen * channels, 1.0, grad_point, channels)
-                    soft = leader + joints
                     for j in range(k):
                         put(soft + j, get(job.scores + (index + curve) * k + j))
                     _agent_backward(

@@ -7,18 +7,22 @@ from array import array
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 import torch
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from torch import Tensor
+from torch.nn import Parameter
 
-from stc_geometric.ops.cpu.vectors import INT64, OPTIONS, helper, instruction
+from stc_geometric.ops.cpu import product
+from stc_geometric.ops.cpu.vectors import INT64, LANES, OPTIONS, helper, instruction
 
+Address = Any  # a job holds a contiguous tensor or None here, and a kernel sees where it starts or 0
 PART_WORK = 2**17  # multiply-adds that are worth waking a thread for
 
 # Numba notices changes only to a kernel's own file, so the cache's names carry a digest of all of them.
@@ -26,6 +30,7 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 _CPU = torch.device("cpu")
+_WORK = types.void(types.voidptr)
 _Serial = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
 
 # A second thread pool would spin against torch's, so kernels run in the OpenMP runtime that torch has loaded.
@@ -35,9 +40,10 @@ if _parallel is not None:
     _parallel.restype = None
 
 
+@cache
 def compiled(function: Callable[..., None], signature: Any) -> Any:
     """Loads a kernel from the disk cache, or compiles it."""
-    function.__qualname__ = f"{function.__name__}_{_DIGEST}"
+    function.__qualname__ = f"{function.__name__}_{_DIGEST}_{LANES}"
     try:
         return numba.cfunc(signature, cache=True, **OPTIONS)(function)
     except (RuntimeError, OSError):  # nowhere to write the cache
@@ -47,18 +53,33 @@ def compiled(function: Callable[..., None], signature: Any) -> Any:
 @cache
 def _kernel(function: Callable[..., None], fields: tuple[str, ...]) -> Any:
     """A kernel takes a job, which it sees as a record of integers, and the number of the part to do."""
+    binding.add_symbol(product.SYMBOL, compiled(product.multiply, product.SIGNATURE).address)
     record = np.dtype([(name, np.int64) for name in ("taken", "kernel", *fields)])
     return compiled(function, types.void(numba.from_dtype(record), types.int64))
 
 
-def address(tensor: Tensor | None) -> int:
-    """Where a contiguous tensor starts, in floats; 0 for none. The caller keeps the tensor alive."""
-    return 0 if tensor is None else tensor.data_ptr() >> 2
+def serves(*tensors: Tensor | None) -> bool:
+    """Whether kernels can read the memory of all these as floats."""
+    kinds = {(type(t), t.dtype) if t.is_cpu and t.numel() else None for t in tensors if t is not None}
+    return kinds <= {(Tensor, torch.float32), (Parameter, torch.float32)}
 
 
 def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
     """Uninitialised memory for a kernel, whatever torch's default type and device are."""
     return torch.empty(shape, dtype=dtype, device=_CPU)
+
+
+def divide(block: str, parts: int, sizes: dict[str, int], unit: int = LANES) -> dict[str, Any]:
+    """Allocates a piece of each size for every part, and returns the job's fields that describe them.
+
+    ``block`` holds the memory, and a part's piece is at ``job.NAME + part * job.BLOCK_size``. Pieces start on
+    whole units, and an empty one is at 0.
+    """
+    *starts, total = accumulate((-(-size // unit) * unit for size in sizes.values()), initial=0)
+    memory = empty(parts, total)
+    first = memory.data_ptr() >> 2
+    fields = {name: size and first + start for (name, size), start in zip(sizes.items(), starts, strict=True)}
+    return fields | {block: memory, f"{block}_size": total}
 
 
 def count_parts(items: int, work: int) -> int:
@@ -69,16 +90,19 @@ def count_parts(items: int, work: int) -> int:
 def run(kernel: Callable[..., None], job: Any, serial: bool = False) -> None:
     """Runs a kernel on each of ``job.parts``. Results depend on the parts, not on who takes them."""
     function = _kernel(kernel, job._fields).address
-    values = array("q", (0, function, *job))
+    fields = [field.data_ptr() >> 2 if isinstance(field, Tensor) else field or 0 for field in job]
+    values = array("q", [0, function, *fields])
     start = values.buffer_info()[0]
     if serial or job.parts == 1:
         _Serial(function)(start, 0)
-    elif _parallel is not None:  # always the whole team: OpenMP would end and restart the threads left out
-        _parallel(_worker().address, start, torch.get_num_threads(), 0)
+        return
+    worker = compiled(_work, _WORK)
+    if _parallel is not None:  # always the whole team: OpenMP would end and restart the threads left out
+        _parallel(worker.address, start, torch.get_num_threads(), 0)
     else:
-        helpers = [_pool(os.getpid()).submit(_worker().ctypes, start) for _ in range(job.parts - 1)]
+        helpers = [_pool(os.getpid()).submit(worker.ctypes, start) for _ in range(job.parts - 1)]
         try:
-            _worker().ctypes(start)
+            worker.ctypes(start)
         finally:
             wait(helpers)
 
@@ -105,11 +129,6 @@ def _do_next_part(builder: Any, job: Any) -> Any:
 def _work(job: Any) -> None:
     while _do_next_part(job):
         pass
-
-
-@cache
-def _worker() -> Any:
-    return compiled(_work, types.void(types.voidptr))
 
 
 @helper

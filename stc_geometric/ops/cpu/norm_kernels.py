@@ -3,29 +3,15 @@
 import math
 from typing import NamedTuple
 
-from stc_geometric.ops.cpu.launch import share
-from stc_geometric.ops.cpu.vectors import (
-    LANES,
-    clear,
-    fma,
-    get,
-    get_index,
-    helper,
-    if_less,
-    load,
-    prefetch,
-    put,
-    put_index,
-    splat,
-    store,
-)
+from stc_geometric.ops.cpu.launch import Address, share
+from stc_geometric.ops.cpu.vectors import LANES, fma, get, helper, if_less, load, prefetch, put, splat, store
 
 BLOCK = 16  # rows that are summed in registers
 AHEAD = 1024  # floats by which prefetching leads; the hardware stops at the end of each page
 
 
 class Job(NamedTuple):
-    """A convolution and what follows it. Tensors are addresses, and 0 where there is none."""
+    """A convolution and what follows it."""
 
     parts: int
     kind: int
@@ -37,35 +23,41 @@ class Job(NamedTuple):
     channels: int
     chunk: int  # frames that pass through the cache together
     groups: int
-    taps: int
-    stride: int
-    pooled: int
-    first_dilation: int
-    second_dilation: int
     relu: int
-    scratch_size: int
-    scratch: int = 0  # per part: 3 rows of the norm's sums or factors, then the convolution's own
-    x: int = 0
-    first_weight: int = 0
-    second_weight: int = 0
-    adjacency: int = 0
-    bias: int = 0  # [V, C]
-    residual: int = 0
-    y: int = 0  # before the norm
-    out: int = 0
-    gamma: int = 0
-    beta: int = 0
-    running_mean: int = 0
-    running_var: int = 0
-    batches: int = 0
-    settings: int = 0  # eps and momentum
-    table: int = 0  # in training, a row each of mean, 1 / deviation, scale and shift
-    grad_out: int = 0
-    grad_residual: int = 0
-    grad_x: int = 0
-    grads: int = 0  # per part: gamma, beta, the weights, then the adjacency and the bias
+    taps: int = 1
+    stride: int = 1
+    pooled: int = 0
+    first_dilation: int = 1
+    second_dilation: int = 1
+    x: Address = None
+    first_weight: Address = None
+    second_weight: Address = None
+    adjacency: Address = None
+    bias: Address = None  # [V, C]
+    residual: Address = None
+    y: Address = None  # before the norm
+    out: Address = None
+    gamma: Address = None
+    beta: Address = None
+    running_mean: Address = None
+    running_var: Address = None
+    settings: Address = None  # eps and momentum
+    table: Address = None  # in training, a row each of mean, 1 / deviation, scale and shift
+    grad_out: Address = None
+    grad_residual: Address = None
+    grad_x: Address = None
+    scratch: Address = None  # and its pieces, which conv_kernels sizes
+    scratch_size: int = 0
+    factors: int = 0  # two rows, of the norm's sums or factors
+    tapped: int = 0
+    grad_y: int = 0
+    flipped: int = 0
+    grads: Address = None  # and its pieces: each part's share of the gradients, from zero
     grads_size: int = 0
-    grad_adjacency: int = 0  # these two are offsets into a part's grads
+    grad_gamma: int = 0
+    grad_beta: int = 0
+    grad_weights: int = 0
+    grad_adjacency: int = 0
     grad_bias: int = 0
 
 
@@ -116,7 +108,7 @@ def statistics(job: Job, _: int) -> None:
         linear, square = 0.0, 0.0
         for part in range(job.parts):
             first, last = share(frames, part, job.parts)
-            sums, rows = job.scratch + part * job.scratch_size + c, (last - first) * job.joints
+            sums, rows = job.factors + part * job.scratch_size + c, (last - first) * job.joints
             origin = 0.0 + get(job.y + first * job.joints * channels + c)
             linear += get(sums) + rows * origin
             square += get(sums + channels) + (2 * origin * get(sums) + rows * origin * origin)
@@ -130,7 +122,6 @@ def statistics(job: Job, _: int) -> None:
         put(job.table + 3 * channels + c, get(job.beta + c) - mean * scale)
         for running, value in ((job.running_mean, mean), (job.running_var, variance * count / (count - 1))):
             put(running + c, get(running + c) + momentum * (value - get(running + c)))
-    put_index(job.batches, 0, get_index(job.batches, 0) + 1)
 
 
 def normalize(job: Job, part: int) -> None:
@@ -143,8 +134,7 @@ def norm_gradients(job: Job, part: int) -> None:
     channels, table, zero = job.channels, job.table, splat(0.0)
     y, out, grad_out, grad_residual, relu = job.y, job.out, job.grad_out, job.grad_residual, job.relu
     first, last = share(job.people * job.frames, part, job.parts)
-    sums = job.grads + part * job.grads_size
-    clear(sums, 2 * channels)
+    grad_gamma, grad_beta = job.grad_gamma + part * job.grads_size, job.grad_beta + part * job.grads_size
     for top in range(first * job.joints, last * job.joints, BLOCK):
         ahead = (top + BLOCK) * channels + AHEAD
         for c in range(0, channels, LANES):
@@ -166,8 +156,8 @@ def norm_gradients(job: Job, part: int) -> None:
                 elif relu:
                     grad = if_less(zero, fma(value, scale, shift), grad, zero)
                 gamma, beta = fma(grad, value - mean, gamma), beta + grad
-            store(sums + c, fma(gamma, load(table + channels + c, n), load(sums + c, n)), n)
-            store(sums + channels + c, beta + load(sums + channels + c, n), n)
+            store(grad_gamma + c, fma(gamma, load(table + channels + c, n), load(grad_gamma + c, n)), n)
+            store(grad_beta + c, beta + load(grad_beta + c, n), n)
 
 
 @helper
@@ -177,8 +167,8 @@ def gradient_factors(job: Job, factors: int) -> None:
     for c in range(channels):
         gamma, beta = 0.0, 0.0
         for part in range(job.parts):
-            gamma += get(job.grads + part * job.grads_size + c)
-            beta += get(job.grads + part * job.grads_size + channels + c)
+            gamma += get(job.grad_gamma + part * job.grads_size + c)
+            beta += get(job.grad_beta + part * job.grads_size + c)
         scale = get(job.table + 2 * channels + c)
         put(factors + c, -scale * get(job.table + channels + c) * gamma / count)
         put(factors + channels + c, -scale * beta / count)

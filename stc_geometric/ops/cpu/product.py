@@ -1,20 +1,11 @@
-"""The one matrix product that all kernels use: strided, register-tiled, and summed over several terms.
+"""The one matrix product that all kernels use: strided, register-tiled, and summed over several terms."""
 
-``product(m, n, depth, a, a_row, a_step, b, b_step, c, c_row, start, terms, a_term, b_term)`` sets
+from typing import Any, NamedTuple
 
-    c[i * c_row + j] = start[i * c_row + j]
-        + sum(a[t * a_term + i * a_row + k * a_step] * b[t * b_term + k * b_step + j] for t, k)
-
-for ``i < m``, ``j < n``, ``k < depth`` and ``t < terms``. ``start`` may be ``c``, or 0 for zeros.
-"""
-
-from typing import Any
-
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from stc_geometric.ops.cpu.launch import compiled
 from stc_geometric.ops.cpu.vectors import (
     FLOAT,
     INT64,
@@ -41,9 +32,47 @@ _HEIGHTS = tuple(rows for _, _, rows, _ in _PANELS)
 _MASKED = len(_PANELS) - 1
 
 
+class Matrix(NamedTuple):
+    """Element ``[i, j]`` of term ``t`` is at ``at + i * row + j * column + t * term``."""
+
+    at: Any
+    row: Any
+    column: Any
+    term: Any
+
+
+_MATRIX = types.NamedUniTuple(types.int64, 4, Matrix)
+SIGNATURE, SYMBOL = types.void(*[_MATRIX] * 3, *[types.int64] * 5), "stc_geometric_product"
+
+
+@instruction(_MATRIX(types.int64, types.int64, types.int64))
+def matrix(builder: Any, at: Any, row: Any, term: Any = 0) -> Any:
+    return cgutils.pack_array(builder, Matrix(at, row, INT64(1), term))
+
+
+@instruction(_MATRIX(types.int64, types.int64, types.int64))
+def transposed(builder: Any, at: Any, row: Any, term: Any = 0) -> Any:
+    """The transpose of ``matrix(at, row, term)``. Only a product's ``a`` may be one."""
+    return cgutils.pack_array(builder, Matrix(at, INT64(1), row, term))
+
+
+@instruction(SIGNATURE)
+def product(
+    builder: Any, out: Any, a: Any, b: Any, m: Any, n: Any, k: Any, terms: Any = 1, plus: Any = 0
+) -> None:
+    """``out [m, n] = a [m, k] @ b [k, n]``, summed over the terms, plus what is at ``plus`` in ``out``'s layout.
+
+    It calls :func:`multiply` by name, so that this is compiled once and not again inside each kernel.
+    """
+    values = [out, a, b, m, n, k, terms, plus]
+    signature = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+    builder.call(cgutils.get_or_insert_function(builder.module, signature, SYMBOL), values)
+
+
 def _emit_tiles(builder: Any, lanes: int, vectors: int, rows: int, masked: bool, values: Any) -> None:
     """Writes the code for a column of equal tiles, each of which keeps all its sums in registers."""
-    tiles, n, depth, a, a_row, a_step, b, b_step, c, c_row, start, terms, a_term, b_term = values
+    out, a, b = (Matrix(*cgutils.unpack_tuple(builder, value)) for value in values[:3])
+    tiles, n, depth, terms, plus = values[3:]
     mask = lane_mask(builder, n) if masked else None
     cells = [(i, j) for i in range(rows) for j in range(vectors)]
     vector = ir.VectorType(FLOAT, lanes)
@@ -55,31 +84,33 @@ def _emit_tiles(builder: Any, lanes: int, vectors: int, rows: int, masked: bool,
 
     with cgutils.for_range(builder, tiles) as tile:
         top = builder.mul(tile.index, INT64(rows))
-        a_tile, c_tile = at(pointer(builder, a), top, a_row), at(pointer(builder, c), top, c_row)
+        a_tile, out_tile = at(pointer(builder, a.at), top, a.row), at(pointer(builder, out.at), top, out.row)
         for cell in cells:
             builder.store(vector(None), sums[cell])
         with cgutils.for_range(builder, terms) as term:
-            a_first, b_first = at(a_tile, term.index, a_term), at(pointer(builder, b), term.index, b_term)
+            a_first, b_first = at(a_tile, term.index, a.term), at(pointer(builder, b.at), term.index, b.term)
             with cgutils.for_range(builder, depth) as k:
-                a_here, b_here = at(a_first, k.index, a_step), at(b_first, k.index, b_step)
+                a_here, b_here = at(a_first, k.index, a.column), at(b_first, k.index, b.row)
                 right = [read(builder, at(b_here, j, lanes), lanes, mask) for j in range(vectors)]
                 for i in range(rows):
-                    left = broadcast(builder, builder.load(at(a_here, i, a_row)), lanes)
+                    left = broadcast(builder, builder.load(at(a_here, i, a.row)), lanes)
                     for j in range(vectors):
                         builder.store(
                             multiply_add(builder, left, right[j], builder.load(sums[i, j])), sums[i, j]
                         )
-        with builder.if_then(builder.icmp_signed("!=", start, INT64(0))):
-            start_tile = at(pointer(builder, start), top, c_row)
+        with builder.if_then(builder.icmp_signed("!=", plus, INT64(0))):
+            plus_tile = at(pointer(builder, plus), top, out.row)
             for i, j in cells:
-                before = read(builder, at(at(start_tile, i, c_row), j, lanes), lanes, mask)
+                before = read(builder, at(at(plus_tile, i, out.row), j, lanes), lanes, mask)
                 builder.store(builder.fadd(before, builder.load(sums[i, j])), sums[i, j])
         for i, j in cells:
-            write(builder, at(at(c_tile, i, c_row), j, lanes), builder.load(sums[i, j]), mask)
+            write(builder, at(at(out_tile, i, out.row), j, lanes), builder.load(sums[i, j]), mask)
 
 
-@instruction(types.void(*[types.int64] * 16))
-def _tiles(builder: Any, panel: Any, rows: Any, *values: Any) -> None:
+@instruction(types.void(types.int64, types.int64, types.Tuple(SIGNATURE.args)))
+def _tiles(builder: Any, panel: Any, rows: Any, arguments: Any) -> None:
+    """The arguments are a product's, with the number of tiles in place of ``m``."""
+    values = cgutils.unpack_tuple(builder, arguments)
     done = builder.append_basic_block()
     switch = builder.switch(builder.add(builder.mul(panel, INT64(16)), rows), done)
     for index, (lanes, vectors, most, masked) in enumerate(_PANELS):
@@ -92,11 +123,7 @@ def _tiles(builder: Any, panel: Any, rows: Any, *values: Any) -> None:
     builder.position_at_end(done)
 
 
-# fmt: off
-def _product(
-    m: int, n: int, depth: int, a: int, a_row: int, a_step: int, b: int, b_step: int, c: int, c_row: int,
-    start: int, terms: int, a_term: int, b_term: int,
-) -> None:
+def multiply(out: Matrix, a: Matrix, b: Matrix, m: int, n: int, k: int, terms: int, plus: int) -> None:
     column, panel = 0, 0
     while column < n and m > 0:
         left = n - column
@@ -107,18 +134,10 @@ def _product(
         row = 0
         for height, count in ((short + 1, tall), (short, tiles - tall)):
             if count:
-                corner = row * c_row + column
-                _tiles(
-                    panel, height, count, left, depth, a + row * a_row, a_row, a_step, b + column, b_step,
-                    c + corner, c_row, start + corner if start else 0, terms, a_term, b_term,
-                )
+                corner = row * out.row + column
+                target, start = matrix(out.at + corner, out.row), plus + corner if plus else 0
+                rows = Matrix(a.at + row * a.row, a.row, a.column, a.term)
+                columns = matrix(b.at + column, b.row, b.term)
+                _tiles(panel, height, (target, rows, columns, count, left, k, terms, start))
                 row += height * count
         column += _WIDTHS[panel]
-# fmt: on
-
-
-# Kernels call it by name, so that it is compiled once and not again inside each of them.
-_SIGNATURE = types.void(*[types.int64] * 14)
-_compiled = compiled(_product, _SIGNATURE)
-binding.add_symbol("stc_geometric_product", _compiled.address)
-product = types.ExternalFunction("stc_geometric_product", _SIGNATURE)

@@ -4,28 +4,27 @@ An address is an integer that counts floats, so ``x + 1`` is the next element. A
 of them. Loads and stores take the number of floats that remain, and never touch memory beyond them.
 """
 
+import inspect
 import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils, codegen
-from numba.core.typing.templates import infer_global, make_concrete_template
-from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
-FEATURES = (
-    config.CPU_FEATURES if config.CPU_FEATURES is not None else codegen.get_host_cpu_features()
-).split(",")
-LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# Any width runs on any CPU, so the tests set this variable to check the code that other CPUs get.
+LANES = int(os.getenv("STC_LANES") or (16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4))
 
 FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 helper = register_jitable(**OPTIONS)
 
 
-class _Vector(types.Type):
-    pass
+class _Vector(types.Type): ...
 
 
 Vector = _Vector(name=f"float32x{LANES}")
@@ -38,21 +37,14 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Makes ``emit(builder, *values)``, which writes LLVM code, callable from a kernel."""
+    """Makes ``emit(builder, *values)``, which writes LLVM code, callable from a kernel, by keyword too."""
 
     def decorate(emit: Callable[..., Any]) -> Any:
-        def name() -> None: ...
+        def resolve(*_: Any, **__: Any) -> Any:
+            return signature, lambda context, builder, _, values: emit(builder, *values)
 
-        name.__name__ = name.__qualname__ = emit.__name__
-
-        infer_global(name, types.Function(make_concrete_template(emit.__name__, name, [signature])))
-
-        @lower_builtin(name, *signature.args)
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            result = emit(builder, *values)
-            return context.get_dummy_value() if signature.return_type is types.void else result
-
-        return name
+        resolve.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
+        return intrinsic(resolve)
 
     return decorate
 

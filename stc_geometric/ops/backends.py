@@ -1,22 +1,28 @@
-"""Chooses between the plain operators and the CPU kernels."""
+"""The one place that chooses between an operator's plain form and a kernel, on any device.
+
+A back end is a module with some of the functions of :mod:`~stc_geometric.ops.plain`, under the same names and
+with the same arguments, whose shapes have been checked. Each returns ``None`` for a case that it does not serve.
+"""
 
 import importlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from types import ModuleType
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from stc_geometric.errors import InputError
+BACKENDS = {("cpu", torch.float32): "stc_geometric.ops.cpu"}  # each is imported on first use
 
 WORTHWHILE = 4 * 10**8  # multiply-adds in one layer, over a whole job, that repay loading the kernels
 REPEATS = {True: 128, False: 4}  # how often a call outside any job is taken to recur, by whether it trains
 
+Result = TypeVar("Result")
+_load = cache(importlib.import_module)
 _choice: ContextVar[bool | None] = ContextVar("kernels", default=None)
 
 
@@ -67,43 +73,31 @@ def _repays(frames: float, joints: int, width: int) -> bool:
     return frames * joints * width * (width + joints) >= WORTHWHILE
 
 
-def is_eager(x: Tensor) -> bool:
-    """Whether ``x`` is an ordinary CPU tensor, and nothing is recording or transforming the operators."""
-    return (
-        not torch.compiler.is_compiling()
-        and not torch.jit.is_tracing()
-        and type(x) in (Tensor, Parameter)
-        and x.is_cpu
-        and not torch.is_autocast_enabled("cpu")
-        and not torch._C._are_functorch_transforms_active()
-        and not torch._C._len_torch_dispatch_stack()
-    )
+def eager_device(x: Tensor) -> str:
+    """The type of device that ``x`` is on, or ``""`` if anything is recording or transforming the operators."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or type(x) not in (Tensor, Parameter):
+        return ""
+    transformed = torch._C._are_functorch_transforms_active() or torch._C._len_torch_dispatch_stack()
+    return "" if transformed or x.is_meta or torch.is_autocast_enabled(device := x.device.type) else device
+
+
+def _backend(x: Tensor, channels: int) -> Any:
+    name = BACKENDS.get((eager_device(x), x.dtype))
+    if name is None or x.dim() != 4 or x.numel() == 0:
+        return None
+    if (wanted := _choice.get()) is None:
+        people, frames, joints, width = x.shape
+        wanted = _repays(people * frames * REPEATS[torch.is_grad_enabled()], joints, max(width, channels))
+    return _load(name) if wanted else None
 
 
 def uses_kernels(x: Tensor, channels: int = 0) -> bool:
-    """Whether an operator from ``x [N, T, V, C]`` to that many channels would now run as a kernel."""
-    if not is_eager(x) or x.dtype is not torch.float32 or x.dim() != 4 or x.numel() == 0:
-        return False
-    if (choice := _choice.get()) is not None:
-        return choice
-    people, frames, joints, width = x.shape
-    return _repays(people * frames * REPEATS[torch.is_grad_enabled()], joints, max(width, channels))
+    """Whether an operator from ``x [N, T, V, C]`` to that many channels would now go to a back end."""
+    return _backend(x, channels) is not None
 
 
-@cache
-def cpu() -> ModuleType:
-    """The kernels. Numba is imported here, on first use."""
-    return importlib.import_module("stc_geometric.ops.cpu")
-
-
-def check_shape(name: str, tensor: Tensor, axes: str, expected: Sequence[int | None]) -> None:
-    """Refuses a tensor of another shape. ``None`` admits any size."""
-    shape = tensor.shape
-    if len(shape) == len(expected):
-        for size, wanted in zip(shape, expected, strict=True):
-            if wanted is not None and size != wanted:
-                break
-        else:
-            return
-    sizes = ", ".join("any" if size is None else str(size) for size in expected)
-    raise InputError(f"expected {name} as [{axes}] = [{sizes}], received {list(shape)}.")
+def dispatch(plain: Callable[..., Result], x: Tensor, *arguments: Any, channels: int = 0) -> Result:
+    """Computes ``plain(x, *arguments)``, whose result has that many channels, by a kernel if one serves."""
+    kernel = getattr(_backend(x, channels), plain.__name__, None)
+    result = None if kernel is None else kernel(x, *arguments)
+    return plain(x, *arguments) if result is None else result
