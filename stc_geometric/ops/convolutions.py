@@ -66,14 +66,14 @@ def temporal_conv(
     residual: Tensor | None = None,
     relu: bool = False,
 ) -> Tensor:
-    """Convolves equal shares of the channels over the frames, each with a weight ``[K, width, width]``.
+    """Convolves consecutive shares of the channels over the frames, each with a weight ``[K, width, width]``.
 
-    K is odd, and the ends are padded with zeros. ``pooled`` adds two more shares: the maximum of three
-    frames, and the identity.
+    K is odd, and the ends are padded with zeros. The shares may differ in width. ``pooled`` adds two more, as
+    wide as the last: the maximum of three frames, and the identity.
     """
-    taps, width = weights[0].size(0) | 1, weights[0].size(-1)
-    check_shape("x", x, "N, T, V, C", (None, None, None, (len(weights) + 2 * pooled) * width))
-    for weight, dilation in zip(weights, dilations, strict=True):
+    taps, widths = weights[0].size(0) | 1, [weight.size(-1) for weight in weights]
+    check_shape("x", x, "N, T, V, C", (None, None, None, sum(widths) + 2 * pooled * widths[-1]))
+    for weight, width, dilation in zip(weights, widths, dilations, strict=True):
         check_shape("each weight", weight, "K, width, width", (taps, width, width))
         if min(stride, dilation) < 1:
             raise InputError(f"expected a stride and dilations of 1 or more, received {stride}, {dilations}.")

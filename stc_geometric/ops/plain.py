@@ -76,7 +76,8 @@ def graph_conv(x: Tensor, weights: Sequence[Tensor], adjacency: Tensor, ending: 
 def temporal_conv(
     x: Tensor, weights: Sequence[Tensor], dilations: Sequence[int], stride: int, pooled: bool, ending: Ending
 ) -> Tensor:
-    parts = x.permute(0, 3, 1, 2).chunk(len(weights) + 2 * pooled, 1)
+    widths = [weight.size(-1) for weight in weights]
+    parts = x.permute(0, 3, 1, 2).split(widths + widths[-1:] * 2 * pooled, 1)
     branches = []
     for part, weight, dilation in zip(parts, weights, dilations, strict=False):
         padding = dilation * (weight.size(0) // 2)

@@ -95,7 +95,7 @@ def test_pointwise(seed, size, narrow, wide, ending, parts):
 
 
 @many
-@given(seeds, sizes, widths, widths, st.integers(1, 2), st.integers(1, 5), endings, threads)
+@given(seeds, sizes, widths, widths, st.integers(1, 3), st.integers(1, 5), endings, threads)
 def test_graph_conv(seed, size, narrow, wide, groups, taps, ending, parts):
     torch.manual_seed(seed)
     x, adjacency = torch.randn(*size, groups * narrow), torch.randn(groups, taps, size[2], size[2])
@@ -112,18 +112,18 @@ def test_graph_conv(seed, size, narrow, wide, groups, taps, ending, parts):
 @given(
     seeds,
     sizes,
-    widths,
-    st.lists(st.integers(1, 3), min_size=1, max_size=2),
+    st.lists(st.tuples(widths, st.integers(1, 4)), min_size=1, max_size=4),
     st.sampled_from([1, 3, 5, 9]),
     st.integers(1, 4),
     st.booleans(),
     endings,
     threads,
 )
-def test_temporal_conv(seed, size, width, dilations, taps, stride, pooled, ending, parts):
+def test_temporal_conv(seed, size, branches, taps, stride, pooled, ending, parts):
     torch.manual_seed(seed)
-    x = torch.randn(*size, width * (len(dilations) + 2 * pooled)).relu()  # zeros tie in the maximum
-    weights = [torch.randn(taps, width, width) / width for _ in dilations]
+    shares, dilations = zip(*branches, strict=True)
+    x = torch.randn(*size, sum(shares) + 2 * pooled * shares[-1]).relu()  # zeros tie in the maximum
+    weights = [torch.randn(taps, width, width) / width for width in shares]
     compare_convolution(
         lambda x, *weights, **rest: ops.temporal_conv(x, weights, dilations, stride, pooled, **rest),
         [x, *weights],

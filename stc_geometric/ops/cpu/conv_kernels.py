@@ -4,6 +4,12 @@ The forward pass reads weights as ``[in, out]``, the backward pass as ``[out, in
 """
 
 import math
+from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
 
 from stc_geometric.ops.cpu.launch import share
 from stc_geometric.ops.cpu.norm_kernels import (
@@ -19,6 +25,7 @@ from stc_geometric.ops.cpu.vectors import (
     LANES,
     add_scaled,
     clear,
+    get_index,
     helper,
     if_less,
     load,
@@ -33,13 +40,40 @@ POINTWISE, GRAPH, TEMPORAL = range(3)
 # fmt: off
 
 
+class Branch(NamedTuple):
+    """A group of channels with a weight of its own."""
+
+    weight: int
+    dilation: int
+    width: int
+    channel: int  # the first of the group
+    grad: int  # where its weight starts among the weights' gradients
+
+
+def list_branches(weights: Sequence[Tensor], dilations: Sequence[int]) -> Tensor:
+    """A row for each contiguous weight, which the caller keeps alive."""
+    fields, channel, grad = [], 0, 0
+    for weight, dilation in zip(weights, dilations, strict=True):
+        width = weight.size(-1)
+        fields += Branch(weight=weight.data_ptr() >> 2, dilation=dilation, width=width, channel=channel, grad=grad)
+        channel, grad = channel + width, grad + weight.numel()
+    return torch.frombuffer(array("q", fields), dtype=torch.long)
+
+
+@helper
+def _branch(job: Job, group: int) -> Branch:
+    rows, at = job.branches, 5 * group
+    return Branch(get_index(rows, at), get_index(rows, at + 1), get_index(rows, at + 2), get_index(rows, at + 3),
+                  get_index(rows, at + 4))
+
+
 @helper
 def _graph(job: Job, part: int, x: int, y: int, frames: int) -> None:
     joints, channels, tapped = job.joints, job.channels, job.tapped + part * job.scratch_size
     narrow, wide = job.in_channels // job.groups, channels // job.groups
     row = job.taps * wide
     for group in range(job.groups):
-        weight = matrix(job.second_weight if group else job.first_weight, row)
+        weight = matrix(_branch(job, group).weight, row)
         adjacency = matrix(job.adjacency + group * job.taps * joints * joints, joints, term=joints * joints)
         product(matrix(tapped, row), matrix(x + group * narrow, job.in_channels), weight,
                 m=frames * joints, n=row, k=narrow)
@@ -55,7 +89,7 @@ def _graph_backward(job: Job, part: int, first: int, frames: int, grad_y: int) -
     rows, row, span, square = frames * joints, taps * wide, padded(joints), joints * joints
     flipped, tapped = job.flipped + part * job.scratch_size, job.tapped + part * job.scratch_size
     for group in range(job.groups):
-        weight = job.second_weight if group else job.first_weight
+        weight = _branch(job, group).weight
         adjacency = job.adjacency + group * taps * square
         offset, grad = first * joints * in_channels + group * narrow, grad_y + group * wide
 
@@ -90,21 +124,21 @@ def _temporal(job: Job, index: int) -> None:
     """One output frame."""
     person, frame = divmod(index, job.frames)
     joints, channels, half = job.joints, job.channels, job.taps // 2
-    width, step, center = channels // (job.groups + 2 * job.pooled), joints * channels, frame * job.stride
+    step, center = joints * channels, frame * job.stride
     x, y = job.x + (person * job.in_frames + center) * step, job.y + index * step
     for group in range(job.groups):
-        weight = job.second_weight if group else job.first_weight
-        dilation = job.second_dilation if group else job.first_dilation
+        weight, dilation, width, channel, _ = _branch(job, group)
         before, after = min(half, center // dilation), min(half, (job.in_frames - 1 - center) // dilation)
-        source = matrix(x - before * dilation * step + group * width, channels, term=dilation * step)
+        source = matrix(x - before * dilation * step + channel, channels, term=dilation * step)
         taps = matrix(weight + (half - before) * width * width, width, term=width * width)
-        product(matrix(y + group * width, channels), source, taps, m=joints, n=width, k=width, terms=before + 1 + after)
+        product(matrix(y + channel, channels), source, taps, m=joints, n=width, k=width, terms=before + 1 + after)
     if job.pooled:
+        width = job.pooled
         earlier, later = x - step * (center > 0), x + step * (center + 1 < job.in_frames)
         for c in range(0, width, LANES):
             n = width - c
             for joint in range(joints):
-                at = joint * channels + job.groups * width + c
+                at = (joint + 1) * channels - 2 * width + c
                 best, other = load(x + at, n), load(earlier + at, n)
                 best, other = if_less(best, other, other, best), load(later + at, n)
                 store(y + at, if_less(best, other, other, best), n)
@@ -115,19 +149,18 @@ def _temporal(job: Job, index: int) -> None:
 def _temporal_backward(job: Job, person: int, grad_y: int, grad_weights: int) -> None:
     """One person, for whom ``grad_y`` holds all frames."""
     joints, channels, half, stride = job.joints, job.channels, job.taps // 2, job.stride
-    width, step = channels // (job.groups + 2 * job.pooled), joints * channels
+    step = joints * channels
     x, grad_x = job.x + person * job.in_frames * step, job.grad_x + person * job.in_frames * step
     for group in range(job.groups):
-        weight = job.second_weight if group else job.first_weight
-        dilation = job.second_dilation if group else job.first_dilation
+        weight, dilation, width, channel, grad = _branch(job, group)
         skip = stride // math.gcd(stride, dilation)  # between the taps that reach one input frame
         for frame in range(job.in_frames):
             tap = max(0, half - ((job.frames - 1) * stride - frame) // dilation)
             last = min(2 * half, half + frame // dilation)
             while tap <= last and (frame - (tap - half) * dilation) % stride:
                 tap += 1
-            source = grad_y + (frame - (tap - half) * dilation) // stride * step + group * width
-            product(matrix(grad_x + frame * step + group * width, channels),
+            source = grad_y + (frame - (tap - half) * dilation) // stride * step + channel
+            product(matrix(grad_x + frame * step + channel, channels),
                     matrix(source, channels, term=-(skip * dilation // stride) * step),
                     matrix(weight + tap * width * width, width, term=skip * width * width),
                     m=joints, n=width, k=width, terms=max(0, (last - tap) // skip + 1))
@@ -136,12 +169,12 @@ def _temporal_backward(job: Job, person: int, grad_y: int, grad_weights: int) ->
                 shift = (tap - half) * dilation
                 first = max(top, -(shift // stride))
                 last = min(top + 2 * job.chunk, job.frames, (job.in_frames - 1 - shift) // stride + 1)
-                target = grad_weights + (group * job.taps + tap) * width * width
-                product(matrix(target, width), transposed(grad_y + first * step + group * width, channels, term=step),
-                        matrix(x + (first * stride + shift) * step + group * width, channels, term=stride * step),
+                target = grad_weights + grad + tap * width * width
+                product(matrix(target, width), transposed(grad_y + first * step + channel, channels, term=step),
+                        matrix(x + (first * stride + shift) * step + channel, channels, term=stride * step),
                         m=width, n=width, k=joints, terms=max(0, last - first), plus=target)
     if job.pooled:
-        _pool_backward(job, x, grad_x, grad_y, width)
+        _pool_backward(job, x, grad_x, grad_y, job.pooled)
 
 
 @helper
@@ -157,12 +190,12 @@ def _pool_backward(job: Job, x: int, grad_x: int, grad_y: int, width: int) -> No
             min(center + 1, job.in_frames - 1) * step,
         )
         while cleared < min(center + job.stride + 1, job.in_frames) * job.joints:
-            clear(grad_x + cleared * channels + job.groups * width, 2 * width)
+            clear(grad_x + (cleared + 1) * channels - 2 * width, 2 * width)
             cleared += 1
         for c in range(0, width, LANES):
             n = width - c
             for joint in range(job.joints):
-                at = joint * channels + job.groups * width + c
+                at = (joint + 1) * channels - 2 * width + c
                 a, b, d = load(x + earlier + at, n), load(x + here + at, n), load(x + later + at, n)
                 grad, best = load(grad_y + frame * step + at, n), if_less(a, b, b, a)
                 kept = if_less(best, d, zero, grad)
@@ -190,7 +223,7 @@ def forward(job: Job, part: int) -> None:
         frames = min(job.chunk, last - top)
         rows, x, y = frames * joints, job.x + top * joints * in_channels, job.y + top * joints * channels
         if job.kind == POINTWISE:
-            product(matrix(y, channels), matrix(x, in_channels), matrix(job.first_weight, channels),
+            product(matrix(y, channels), matrix(x, in_channels), matrix(_branch(job, 0).weight, channels),
                     m=rows, n=channels, k=in_channels)
         elif job.kind == GRAPH:
             _graph(job, part, x, y, frames)
@@ -235,7 +268,7 @@ def backward(job: Job, part: int) -> None:
             add_scaled(grad_bias, 1.0, grad_y + frame * joints * wide, joints * wide)
         if job.kind == POINTWISE:
             at = top * joints * narrow
-            product(matrix(job.grad_x + at, narrow), matrix(grad_y, wide), matrix(job.first_weight, narrow),
+            product(matrix(job.grad_x + at, narrow), matrix(grad_y, wide), matrix(_branch(job, 0).weight, narrow),
                     m=rows, n=narrow, k=wide)
             product(matrix(grad_weights, narrow), transposed(grad_y, wide), matrix(job.x + at, narrow),
                     m=wide, n=narrow, k=rows, plus=grad_weights)

@@ -10,7 +10,7 @@ from torch.autograd.function import Function, once_differentiable
 from torch.nn import BatchNorm1d
 
 from stc_geometric.ops.cpu import conv_kernels, norm_kernels
-from stc_geometric.ops.cpu.conv_kernels import GRAPH, POINTWISE, TEMPORAL
+from stc_geometric.ops.cpu.conv_kernels import GRAPH, POINTWISE, TEMPORAL, list_branches
 from stc_geometric.ops.cpu.launch import count_parts, divide, empty, run, serves
 from stc_geometric.ops.cpu.norm_kernels import Job
 from stc_geometric.ops.cpu.vectors import padded
@@ -34,12 +34,13 @@ def graph_conv(x: Tensor, weights: Sequence[Tensor], adjacency: Tensor, ending: 
 def temporal_conv(
     x: Tensor, weights: Sequence[Tensor], dilations: Sequence[int], stride: int, pooled: bool, ending: Ending
 ) -> Tensor | None:
-    return _convolve(x, weights, None, ending, x.size(3), kind=TEMPORAL, taps=weights[0].size(0), stride=stride,
-                     pooled=pooled, first_dilation=dilations[0], second_dilation=dilations[-1])
+    return _convolve(x, weights, None, ending, x.size(3), dilations, kind=TEMPORAL, taps=weights[0].size(0),
+                     stride=stride, pooled=weights[-1].size(-1) if pooled else 0)
 
 
 def _convolve(
-    x: Tensor, weights: Sequence[Tensor], adjacency: Tensor | None, ending: Ending, channels: int, **sizes: int
+    x: Tensor, weights: Sequence[Tensor], adjacency: Tensor | None, ending: Ending, channels: int,
+    dilations: Sequence[int] = (), **sizes: int,
 ) -> Tensor | None:
     """Runs one convolution to that many channels. ``sizes`` are the job's fields that its kind sets."""
     (people, in_frames, joints, in_channels), (bias, norm, residual, relu) = x.shape, ending
@@ -52,7 +53,7 @@ def _convolve(
     else:
         fits = residual is None or residual.shape == (people, frames, joints, channels)
         served = bool(state) and fits and people * frames * joints > 1 and (norm.training or not differentiable)
-    if not served or len(weights) > 2 or not serves(*tensors):
+    if not served or not serves(*tensors):
         return None
     job = Job(parts=count_parts(people * frames, people * frames * joints * channels * max(in_channels, 32)),
               people=people, in_frames=in_frames, frames=frames, joints=joints, in_channels=in_channels,
@@ -60,8 +61,8 @@ def _convolve(
               chunk=max(1, CHUNK_ROWS // joints, CHUNK_FLOATS // (joints * channels)), **sizes)
     bias = None if bias is None else bias.expand(joints, channels)
     inputs = [None if tensor is None else tensor.contiguous() for tensor in (x, adjacency, bias, residual)]
-    inputs += [*(state[:2] or (None, None)), *weights]
-    return _Convolve.apply(job, norm, *inputs) if differentiable else _forward(job, norm, *inputs).out
+    arguments: tuple[Any, ...] = (job, norm, dilations or [1] * len(weights), *inputs, *(state[:2] or (None, None)))
+    return _Convolve.apply(*arguments, *weights) if differentiable else _forward(*arguments, *weights).out
 
 
 def _state(norm: BatchNorm1d, channels: int) -> list[Tensor]:
@@ -78,7 +79,7 @@ def _settings(eps: float, momentum: float) -> Tensor:
     return torch.tensor([eps, momentum], dtype=torch.float32, device="cpu")
 
 
-def _forward(job: Job, norm: Any, *inputs: Any) -> Job:
+def _forward(job: Job, norm: Any, dilations: Sequence[int], *inputs: Any) -> Job:
     """Returns the job with its results: ``out``, the convolution's own ``y`` and, in training, ``table``."""
     x, adjacency, bias, residual, gamma, beta, *weights = inputs
     training = norm is not None and norm.training
@@ -90,7 +91,7 @@ def _forward(job: Job, norm: Any, *inputs: Any) -> Job:
     if training:
         fields.update(table=empty(4, job.channels))
         norm.num_batches_tracked.add_(1)
-    job = job._replace(x=x, first_weight=flipped[0], second_weight=flipped[-1], adjacency=adjacency, bias=bias,
+    job = job._replace(x=x, branches=list_branches(flipped, dilations), adjacency=adjacency, bias=bias,
                        residual=residual, gamma=gamma, beta=beta, y=y, out=torch.empty_like(y) if training else y,
                        **fields)
     run(conv_kernels.forward, job)
@@ -102,9 +103,9 @@ def _forward(job: Job, norm: Any, *inputs: Any) -> Job:
 
 class _Convolve(Function):
     @staticmethod
-    def forward(ctx: Any, job: Job, norm: BatchNorm1d | None, *inputs: Any) -> Tensor:
+    def forward(ctx: Any, job: Job, norm: BatchNorm1d | None, dilations: Sequence[int], *inputs: Any) -> Tensor:
         x, adjacency, _, residual, _, _, *weights = inputs
-        ctx.job, done = job, _forward(job, norm, *inputs)
+        ctx.job, ctx.dilations, done = job, tuple(dilations), _forward(job, norm, dilations, *inputs)
         gate = done.out if residual is not None and job.relu else None  # otherwise y tells where ReLU passed
         ctx.save_for_backward(x, adjacency, None if norm is None else done.y, gate, done.table, *weights)
         return done.out
@@ -113,12 +114,12 @@ class _Convolve(Function):
     @once_differentiable
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
         x, adjacency, y, gate, table, *weights = (None if t is None else t.contiguous() for t in ctx.saved_tensors)
-        _, _, _, needs_adjacency, needs_bias, needs_residual, *_ = ctx.needs_input_grad
-        job, joints, channels = ctx.job, ctx.job.joints, ctx.job.channels
-        sizes = {"grad_gamma": channels, "grad_beta": channels, "grad_weights": job.groups * weights[0].numel(),
+        _, _, _, _, needs_adjacency, needs_bias, needs_residual, *_ = ctx.needs_input_grad
+        job, joints, channels, counts = ctx.job, ctx.job.joints, ctx.job.channels, [w.numel() for w in weights]
+        sizes = {"grad_gamma": channels, "grad_beta": channels, "grad_weights": sum(counts),
                  "grad_adjacency": needs_adjacency * job.groups * job.taps * joints * padded(joints),
                  "grad_bias": needs_bias * joints * channels}
-        job = job._replace(x=x, first_weight=weights[0], second_weight=weights[-1], adjacency=adjacency, y=y,
+        job = job._replace(x=x, branches=list_branches(weights, ctx.dilations), adjacency=adjacency, y=y,
                            out=gate, table=table, grad_out=grad_out.contiguous(), grad_x=torch.empty_like(x),
                            grad_residual=None if gate is None else torch.empty_like(gate),
                            **divide("scratch", job.parts, conv_kernels.backward_scratch(job)),
@@ -130,10 +131,10 @@ class _Convolve(Function):
         total = job.grads[0] if job.parts == 1 else job.grads.sum(0)
         gamma, beta, grad_weights, grad_adjacency, grad_bias = total.split_with_sizes(list(sizes.values()))
         return (
-            None, None, job.grad_x,
+            None, None, None, job.grad_x,
             grad_adjacency.view(job.groups, job.taps, joints, -1)[..., :joints] if needs_adjacency else None,
             grad_bias.view(joints, channels) if needs_bias else None,
             (job.grad_out if gate is None else job.grad_residual) if needs_residual else None,
             *((None, None) if table is None else (gamma, beta)),
-            *grad_weights.view(job.groups, *weights[0].shape).unbind(),
+            *map(Tensor.view_as, grad_weights.split_with_sizes(counts), weights),
         )

@@ -26,12 +26,9 @@ class Job(NamedTuple):
     relu: int
     taps: int = 1
     stride: int = 1
-    pooled: int = 0
-    first_dilation: int = 1
-    second_dilation: int = 1
+    pooled: int = 0  # the width of the maximum, and of the identity
     x: Address = None
-    first_weight: Address = None
-    second_weight: Address = None
+    branches: Address = None  # from conv_kernels.list_branches
     adjacency: Address = None
     bias: Address = None  # [V, C]
     residual: Address = None
