@@ -1,5 +1,6 @@
 """The tensor functions that the layers spend their time in. Activations are ``[N, T, V, C]`` throughout."""
 
+from stc_geometric.ops import threads  # noqa: F401 (it registers a hook)
 from stc_geometric.ops.backends import kernels, kernels_for, prefer_kernels, uses_kernels
 from stc_geometric.ops.convolutions import graph_conv, pointwise, temporal_conv
 from stc_geometric.ops.curves import attend, nearest_joints, trace_curves

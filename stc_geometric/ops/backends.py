@@ -2,6 +2,7 @@
 
 A back end is a module with some of the functions of :mod:`~stc_geometric.ops.plain`, under the same names and
 with the same arguments, whose shapes have been checked. Each returns ``None`` for a case that it does not serve.
+A module that cannot run at all sets ``AVAILABLE = False``.
 """
 
 import importlib
@@ -14,6 +15,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.nn import Parameter
 
 BACKENDS = {("cpu", torch.float32): "stc_geometric.ops.cpu"}  # each is imported on first use
@@ -22,7 +24,6 @@ WORTHWHILE = 4 * 10**8  # multiply-adds in one layer, over a whole job, that rep
 REPEATS = {True: 128, False: 4}  # how often a call outside any job is taken to recur, by whether it trains
 
 Result = TypeVar("Result")
-_load = cache(importlib.import_module)
 _choice: ContextVar[bool | None] = ContextVar("kernels", default=None)
 
 
@@ -32,7 +33,8 @@ def kernels(enabled: bool | None = True) -> Iterator[None]:
 
     The kernels compute the same functions as the plain operators, up to rounding. They compile on first use
     and are then cached on disk. They serve float32 on the CPU: other devices and types, autocast, tracing,
-    ``torch.compile`` and ``torch.func`` always get the plain operators. Second derivatives need those too.
+    ``torch.compile``, ``torch.func`` and forward-mode gradients always get the plain operators. Second
+    derivatives need those too.
 
     Args:
         enabled: ``None`` is the default state, in which large inputs and ``for_inference()`` copies use the
@@ -77,8 +79,16 @@ def eager_device(x: Tensor) -> str:
     """The type of device that ``x`` is on, or ``""`` if anything is recording or transforming the operators."""
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or type(x) not in (Tensor, Parameter):
         return ""
-    transformed = torch._C._are_functorch_transforms_active() or torch._C._len_torch_dispatch_stack()
-    return "" if transformed or x.is_meta or torch.is_autocast_enabled(device := x.device.type) else device
+    if torch._C._are_functorch_transforms_active() or torch._C._len_torch_dispatch_stack():
+        return ""
+    device, tangents = x.device.type, forward_ad._current_level >= 0
+    return "" if tangents or x.is_meta or torch.is_autocast_enabled(device) else device
+
+
+@cache
+def _load(name: str) -> Any:
+    module = importlib.import_module(name)
+    return module if getattr(module, "AVAILABLE", True) else None
 
 
 def _backend(x: Tensor, channels: int) -> Any:

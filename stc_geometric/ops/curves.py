@@ -23,8 +23,8 @@ def trace_curves(
     x: Tensor,
     hidden: Tensor,
     candidates: Tensor,
-    agent_weight: Tensor,
-    pool_weight: Tensor,
+    agent_weight: plain.Scorer,
+    pool_weight: plain.Scorer,
     noise: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Walks a curve from every joint of the first frame, and pools ``x [N, T, V, C]`` along the curves.
@@ -36,7 +36,7 @@ def trace_curves(
         x: The features.
         hidden: The agent's first layer, ``[N, T, V, 2 * H]``.
         candidates: Joints of the next frame, ``[N, S, V, k]``.
-        agent_weight: The agent's last layer, ``[H]``.
+        agent_weight: The agent's last layer: its weights ``[H]``, or itself.
         pool_weight: As for :func:`pool_curves`.
         noise: Added to the scores, ``[N, S, V, k]``.
 
@@ -44,10 +44,12 @@ def trace_curves(
         The result of :func:`pool_curves`, and the joint of each curve at each frame, ``[N, T, V]``.
     """
     people, frames, joints, channels = x.shape
-    check_shape("hidden", hidden, "N, T, V, 2 * H", (people, frames, joints, 2 * agent_weight.numel()))
+    check_shape("hidden", hidden, "N, T, V, 2 * H", (people, frames, joints, hidden.size(-1) // 2 * 2))
     check_shape("candidates", candidates, "N, S, V, k", (people, frames - 1, joints, None))
-    check_shape("agent_weight", agent_weight, "H", (None,))
-    check_shape("pool_weight", pool_weight, "C", (channels,))
+    if isinstance(agent_weight, Tensor):
+        check_shape("agent_weight", agent_weight, "H", (hidden.size(3) // 2,))
+    if isinstance(pool_weight, Tensor):
+        check_shape("pool_weight", pool_weight, "C", (channels,))
     if noise is not None:
         check_shape("noise", noise, "N, S, V, k", candidates.shape)
     return dispatch(plain.trace_curves, x, hidden, candidates, agent_weight, pool_weight, noise)

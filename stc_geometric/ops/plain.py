@@ -1,6 +1,6 @@
 """Every operator in plain torch. This is the definition that the kernels are tested against."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from torch import Tensor
 from torch.nn import BatchNorm1d
 
 from stc_geometric.ops.backends import eager_device
+
+Scorer = Tensor | Callable[[Tensor], Tensor]  # weights [C], or a layer from [..., C] to [..., 1]
 
 
 class Ending(NamedTuple):
@@ -30,9 +32,10 @@ def finish(
     if norm is not None:
         rows = y.reshape(-1, y.size(-1))
         if norm.training and rows.size(0) == 1:  # one value has no variance
-            rows = F.batch_norm(
-                rows, norm.running_mean, norm.running_var, norm.weight, norm.bias, eps=norm.eps
-            )
+            try:
+                rows = norm.eval()(rows)
+            finally:
+                norm.train()
         else:
             rows = norm(rows)
         y = rows.view(y.shape)
@@ -60,12 +63,20 @@ def pointwise(x: Tensor, weight: Tensor, ending: Ending) -> Tensor:
 
 
 def mix_joints(taps: Tensor, adjacency: Tensor) -> Tensor:
-    """Sums ``taps [..., V, K * C]`` over ``adjacency [K, V, V]`` in one product, giving ``[..., V, C]``."""
-    count, joints, channels = adjacency.size(0), adjacency.size(1), taps.size(-1) // adjacency.size(0)
-    matrix = adjacency.permute(1, 2, 0).reshape(1, joints, joints * count).to(taps.dtype)
+    """Sums ``taps [..., V, K * C]`` over ``adjacency [K, U, V]`` in one product, giving ``[..., U, C]``.
+
+    Any further axes in front of the adjacency are the first axes of ``taps``, as in ``[N, K, U, V]``.
+    """
+    count, targets, joints = adjacency.size(-3), adjacency.size(-2), adjacency.size(-1)
+    channels, own = taps.size(-1) // count, adjacency.dim() - 3
+    matrix = adjacency.transpose(-3, -2).transpose(-2, -1).flatten(-2).to(taps.dtype)
+    if own > 0:
+        for _ in range(taps.dim() - 2 - own):
+            matrix = matrix.unsqueeze(own)
+        return matrix @ taps.unflatten(-1, (count, channels)).flatten(-3, -2)
     frames = taps.reshape(-1, joints * count, channels)
     mixed = torch.bmm(matrix.expand(frames.size(0), -1, -1), frames)
-    return mixed.view(list(taps.shape[:-1]) + [channels])  # noqa: RUF005 (TorchScript cannot unpack)
+    return mixed.view(list(taps.shape[:-2]) + [targets, channels])  # noqa: RUF005 (TorchScript cannot unpack)
 
 
 def graph_conv(x: Tensor, weights: Sequence[Tensor], adjacency: Tensor, ending: Ending) -> Tensor:
@@ -125,16 +136,20 @@ def _walk(steps: Tensor) -> Tensor:
     return path
 
 
+def _score(features: Tensor, scorer: Scorer) -> Tensor:
+    return (features * scorer).sum(-1) if isinstance(scorer, Tensor) else scorer(features)[..., 0]
+
+
 def trace_curves(
     x: Tensor,
     hidden: Tensor,
     candidates: Tensor,
-    agent_weight: Tensor,
-    pool_weight: Tensor,
+    agent_weight: Scorer,
+    pool_weight: Scorer,
     noise: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
     query, key = hidden.chunk(2, -1)
-    scores = ((query[:, :-1, :, None] + _gather_next(key, candidates)).relu() * agent_weight).sum(-1)
+    scores = _score((query[:, :-1, :, None] + _gather_next(key, candidates)).relu(), agent_weight)
     scores = scores if noise is None else scores + noise
     best = scores.argmax(-1, keepdim=True)
     path = _walk(candidates.gather(-1, best).squeeze(-1))
@@ -147,12 +162,12 @@ def trace_curves(
     return pool_curves(curves, pool_weight), path
 
 
-def pool_curves(curves: Tensor, weight: Tensor) -> Tensor:
-    """Attentive pooling of ``curves [N, S, V, C]``, scored by ``weight [C]``, as ``[N, S + V, C]``.
+def pool_curves(curves: Tensor, weight: Scorer) -> Tensor:
+    """Attentive pooling of ``curves [N, S, V, C]``, scored by ``weight [C]`` or a layer, as ``[N, S + V, C]``.
 
     The first S rows pool all curves at one step; the other V pool all steps of one curve.
     """
-    score = (curves * weight).sum(-1)
+    score = _score(curves, weight)
     intra = (score.softmax(2)[..., None] * curves).sum(2)
     inter = (score.softmax(1)[..., None] * curves).sum(1)
     return torch.cat([intra, inter], 1)

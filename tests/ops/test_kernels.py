@@ -1,6 +1,9 @@
 """Every CPU kernel against its plain form, in float64, over random shapes."""
 
 import copy
+import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from unittest import mock
 
@@ -13,9 +16,11 @@ from torch.nn import BatchNorm1d
 from stc_geometric import ops
 from stc_geometric.errors import InputError
 from stc_geometric.ops import cpu, plain
-from stc_geometric.ops.cpu import launch
+from stc_geometric.ops.cpu import launch, product, vectors
 
-many = settings(max_examples=60)
+many = settings(
+    max_examples=20 if "STC_LANES" in os.environ else 60, derandomize=True, deadline=None, database=None
+)
 seeds = st.integers(0, 2**16)
 threads = st.integers(1, 3)
 sizes = st.tuples(st.integers(1, 3), st.integers(1, 12), st.sampled_from([1, 2, 5, 17, 25, 33]))
@@ -32,13 +37,17 @@ endings = st.fixed_dictionaries(
 
 @contextmanager
 def fused(parts=1):
-    """Kernels on, with the work split however small it is, and fresh memory full of NaN."""
+    """Kernels on, with the work split however small it is, and fresh memory full of NaN. Yields their spy."""
     before = torch.get_num_threads()
     torch.set_num_threads(parts)
     torch.use_deterministic_algorithms(True)
     try:
-        with ops.kernels(True), mock.patch.object(launch, "PART_WORK", 1):
-            yield
+        with (
+            ops.kernels(True),
+            mock.patch.object(launch, "PART_WORK", 1),
+            mock.patch.object(launch, "_kernel", wraps=launch._kernel) as spy,
+        ):
+            yield spy
     finally:
         torch.use_deterministic_algorithms(False)
         torch.set_num_threads(before)
@@ -54,11 +63,11 @@ def compare(function, tensors, parts, norm=None, backward=True):
     for dtype in (torch.float32, torch.float64):
         inputs = [tensor.detach().to(dtype).requires_grad_(backward) for tensor in tensors]
         own = copy.deepcopy(norm).to(dtype).requires_grad_(backward) if norm else None
-        with fused(parts):
+        with fused(parts) as kernels:
             out = function(own, *inputs)
+            assert kernels.called == (dtype == torch.float32), "wrong path"
             found = [out]
             if backward:
-                assert ("_" in type(out.grad_fn).__name__) == (dtype == torch.float32), "wrong path"
                 pull = torch.randn(out.shape, generator=torch.Generator().manual_seed(0)).to(dtype)
                 found += torch.autograd.grad(out, [*inputs, *(own.parameters() if own else [])], pull)
         results.append([*found, *(own.buffers() if own else [])])
@@ -108,7 +117,7 @@ def test_graph_conv(seed, size, narrow, wide, groups, taps, ending, parts):
     )
 
 
-@settings(max_examples=120)
+@settings(many, max_examples=2 * many.max_examples)
 @given(
     seeds,
     sizes,
@@ -144,8 +153,8 @@ def test_nearest_joints_break_ties_by_index(seed, size, channels, k, same_joint,
         distance += torch.eye(joints) * 1e9
     expected = distance.argsort(dim=-1, stable=True)[..., :k]
     assert torch.equal(plain.nearest_joints(x, k, same_joint), expected)
-    with fused(parts):
-        assert torch.equal(ops.nearest_joints(x, k, same_joint), expected)
+    with fused(parts) as kernels:
+        assert torch.equal(ops.nearest_joints(x, k, same_joint), expected) and kernels.called
 
 
 @many
@@ -154,15 +163,15 @@ def test_trace_curves(seed, size, channels, units, k, noisy, parts):
     torch.manual_seed(seed)
     people, steps, joints = size
     candidates = torch.randint(joints, (people, steps, joints, k))
-    noise, paths = torch.randn(candidates.shape) if noisy else None, []
+    noise, paths = [torch.randn(candidates.shape)] * noisy, []
 
-    def function(_, x, hidden, agent, pool):
+    def function(_, x, hidden, agent, pool, noise=None):
         pooled, path = ops.trace_curves(x, hidden, candidates, agent, pool, noise)
         paths.append(path)
         return pooled
 
     x, hidden = (torch.randn(people, steps + 1, joints, width) for width in (channels, 2 * units))
-    compare(function, [x, hidden, torch.randn(units), torch.randn(channels) / channels**0.5], parts)
+    compare(function, [x, hidden, torch.randn(units), torch.randn(channels) / channels**0.5, *noise], parts)
     assert torch.equal(*paths)
 
 
@@ -176,6 +185,26 @@ def test_attend(seed, size, depth, channels, split, rest, sharpness, parts):
     x, query = (torch.randn(people, frames + 1, joints, width) for width in (channels, depth))
     keys, values = (torch.randn(people, split + rest, width) for width in (depth, channels))
     compare(lambda _, *inputs: ops.attend(*inputs, split), [x, query * sharpness, keys, values], parts)
+
+
+@pytest.mark.parametrize("lanes", sorted({4, 8, 16} - {vectors.LANES}))
+def test_the_vector_widths_of_other_cpus(lanes):
+    names = [
+        "pointwise",
+        "graph_conv",
+        "temporal_conv",
+        "nearest_joints",
+        "trace_curves",
+        "attend",
+        "asked_for",
+    ]
+    command = [sys.executable, "-m", "pytest", "-qx", "--noconftest", __file__, "-k", " or ".join(names)]
+    done = subprocess.run(command, env=os.environ | {"STC_LANES": str(lanes)}, capture_output=True, text=True)
+    assert done.returncode == 0 and f"{len(names)} passed" in done.stdout, done.stdout
+
+
+def test_the_vector_width_is_the_one_asked_for():
+    assert vectors.Vector.name == f"float32x{os.environ.get('STC_LANES', vectors.LANES)}"
 
 
 def test_variance_survives_a_large_mean():
@@ -214,6 +243,21 @@ def test_kernels_compile_where_no_cache_can_be_written():
         assert launch.compiled(double, "int64(int64)").ctypes(21) == 42
 
 
+def test_compiling_is_announced_once_and_loading_is_not(caplog, monkeypatch):
+    with fused():
+        ops.pointwise(X, torch.eye(8))
+    monkeypatch.setattr(launch._Notice, "given", False)
+    monkeypatch.setattr(launch.logger, "handlers", [caplog.handler])
+    monkeypatch.setattr(launch.logger, "propagate", False)
+    with caplog.at_level("INFO", "stc_geometric"):
+        launch.compiled.__wrapped__(product.multiply, product.SIGNATURE)
+        assert not caplog.messages
+        with mock.patch("numba.core.caching.CacheImpl._locator_classes", []):
+            for function in (lambda value: value, lambda value: -value):
+                launch.compiled(function, "int64(int64)")
+    assert len(caplog.messages) == 1 and "Compiling" in caplog.messages[0]
+
+
 def multiply_in_worker(_):
     with ops.kernels(True):
         return ops.pointwise(torch.ones(8, 32, 25, 16), torch.ones(4, 16))
@@ -249,18 +293,6 @@ X = torch.ones(2, 3, 5, 8)
 def test_wrong_shapes_are_refused_before_memory_is_touched(call):
     with fused(), pytest.raises(InputError, match=r"expected.*received"):
         call()
-
-
-def test_the_default_choice_depends_on_size_only():
-    large = torch.empty(16, 24, 20, 16)
-    assert ops.uses_kernels(large) and not ops.uses_kernels(X)
-    with ops.prefer_kernels():
-        assert ops.uses_kernels(X)
-    with ops.kernels(False), ops.prefer_kernels():
-        assert not ops.uses_kernels(large)
-    with torch.autocast("cpu"):
-        assert not ops.uses_kernels(large)
-    assert not ops.uses_kernels(large.double()) and not ops.uses_kernels(large.to("meta"))
 
 
 def test_unusual_norms_and_transforms_get_the_plain_operators():

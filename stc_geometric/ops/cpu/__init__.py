@@ -4,7 +4,11 @@
 give it memory and connect it to autograd.
 """
 
+import numba
+
 from stc_geometric.ops.cpu.convolutions import graph_conv, pointwise, temporal_conv
 from stc_geometric.ops.cpu.curves import attend, nearest_joints, trace_curves
+
+AVAILABLE = not numba.config.DISABLE_JIT
 
 __all__ = ["attend", "graph_conv", "nearest_joints", "pointwise", "temporal_conv", "trace_curves"]

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 from torch.nn import BatchNorm1d
 
+from stc_geometric.ops.checks import can_bypass
 from stc_geometric.ops.cpu import conv_kernels, norm_kernels
 from stc_geometric.ops.cpu.conv_kernels import GRAPH, POINTWISE, TEMPORAL, list_branches
 from stc_geometric.ops.cpu.launch import count_parts, divide, empty, run, serves
@@ -67,7 +68,7 @@ def _convolve(
 
 def _state(norm: BatchNorm1d, channels: int) -> list[Tensor]:
     """The tensors of an ordinary batch norm. Nothing for one that must be called, such as SyncBatchNorm."""
-    if type(norm) is not BatchNorm1d or norm.momentum is None or norm._forward_hooks or norm._forward_pre_hooks:
+    if not can_bypass(norm, BatchNorm1d) or norm.momentum is None:
         return []
     state = [norm.weight, norm.bias, norm.running_mean, norm.running_var]
     usable = [part for part in state if part is not None and part.shape == (channels,) and part.is_contiguous()]

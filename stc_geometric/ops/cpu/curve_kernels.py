@@ -125,6 +125,7 @@ class Job(NamedTuple):
     grad_pooled: Address = None
     grad_x: Address = None
     grad_hidden: Address = None
+    grad_noise: Address = None  # zeros, or None if it is not wanted
     grad_weights: Address = None  # [N, units + C]
     scratch: Address = None  # and its pieces
     scratch_size: int = 0
@@ -247,7 +248,10 @@ def _agent_backward(
         put(soft + job.k + j, gain)
         mean += get(soft + j) * gain
     for j in range(job.k):
-        grad_score = splat(get(soft + j) * (get(soft + job.k + j) - mean))
+        change = get(soft + j) * (get(soft + job.k + j) - mean)
+        if job.grad_noise:
+            put(job.grad_noise + options + j, change)
+        grad_score = splat(change)
         query, key = row * 2 * units, (there + get_index(job.candidates, options + j)) * 2 * units + units
         for c in range(0, units, LANES):
             n = units - c

@@ -25,7 +25,8 @@ def nearest_joints(x: Tensor, k: int, same_joint: bool) -> Tensor:
 
 
 def trace_curves(x: Tensor, hidden: Tensor, candidates: Tensor, *others: Any) -> tuple[Tensor, Tensor] | None:
-    if not (serves(x, hidden, *others) and candidates.dtype is torch.long and candidates.is_cpu and candidates.numel()):
+    indices = candidates.dtype is torch.long and candidates.is_cpu and candidates.numel()
+    if not (indices and all(map(torch.is_tensor, others[:2])) and serves(x, hidden, *others)):
         return None
     low, high = map(int, torch.aminmax(candidates))
     if low < 0 or high >= x.size(2):
@@ -64,10 +65,11 @@ class _Trace(Function):
         job = job._replace(
             grad_pooled=grad_pooled.contiguous(), grad_x=torch.empty_like(job.x),
             grad_hidden=torch.empty_like(job.hidden), grad_weights=empty(job.people, job.units + job.channels),
+            grad_noise=torch.zeros_like(job.scores) if ctx.needs_input_grad[5] else None,
             **divide("scratch", job.parts, curve_kernels.backward_scratch(job.joints, job.channels, job.k)))
         run(curve_kernels.trace_backward, job)
         grad_agent, grad_pool = job.grad_weights.sum(0).split_with_sizes([job.units, job.channels])
-        return job.grad_x, job.grad_hidden, None, grad_agent, grad_pool, None
+        return job.grad_x, job.grad_hidden, None, grad_agent, grad_pool, job.grad_noise
 
 
 class _Attend(Function):

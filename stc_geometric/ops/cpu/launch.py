@@ -16,11 +16,14 @@ import numpy as np
 import torch
 from llvmlite import binding, ir
 from numba import types
+from numba.core import event
 from torch import Tensor
 from torch.nn import Parameter
 
 from stc_geometric.ops.cpu import product
 from stc_geometric.ops.cpu.vectors import INT64, LANES, OPTIONS, helper, instruction
+from stc_geometric.ops.threads import openmp
+from stc_geometric.progress import logger
 
 Address = Any  # a job holds a contiguous tensor or None here, and a kernel sees where it starts or 0
 PART_WORK = 2**17  # multiply-adds that are worth waking a thread for
@@ -34,20 +37,36 @@ _WORK = types.void(types.voidptr)
 _Serial = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
 
 # A second thread pool would spin against torch's, so kernels run in the OpenMP runtime that torch has loaded.
-_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_parallel = getattr(openmp, "GOMP_parallel", None)
 if _parallel is not None:
     _parallel.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint)
     _parallel.restype = None
+
+
+class _Notice(event.Listener):
+    """Explains the wait, once, when a kernel was not in the cache."""
+
+    given = False
+
+    def on_start(self, _: Any) -> None:
+        if not _Notice.given:
+            _Notice.given = True
+            logger.info(
+                "Compiling the CPU kernels. This takes some seconds, and they are cached for later runs."
+            )
+
+    def on_end(self, _: Any) -> None: ...
 
 
 @cache
 def compiled(function: Callable[..., None], signature: Any) -> Any:
     """Loads a kernel from the disk cache, or compiles it."""
     function.__qualname__ = f"{function.__name__}_{_DIGEST}_{LANES}"
-    try:
-        return numba.cfunc(signature, cache=True, **OPTIONS)(function)
-    except (RuntimeError, OSError):  # nowhere to write the cache
-        return numba.cfunc(signature, **OPTIONS)(function)
+    with event.install_listener("numba:run_pass", _Notice()):
+        try:
+            return numba.cfunc(signature, cache=True, **OPTIONS)(function)
+        except (RuntimeError, OSError):  # nowhere to write the cache
+            return numba.cfunc(signature, **OPTIONS)(function)
 
 
 @cache
