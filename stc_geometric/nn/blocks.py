@@ -1,6 +1,7 @@
 """The residual blocks of STC-Net and ST-GCN."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,7 @@ from torch.nn import BatchNorm1d, Identity, Module, ModuleList, Parameter
 from stc_geometric import ops
 from stc_geometric.nn.conv import DilatedSkeletonConv
 from stc_geometric.nn.curve import SpatioTemporalCurve
+from stc_geometric.nn.modules import can_bypass, weight_of
 from stc_geometric.nn.temporal import MultiScaleTemporalConv, PointwiseConv, init_kernel
 
 
@@ -184,7 +186,7 @@ def _convolve(
     residual: Tensor | None,
 ) -> Tensor:
     """Applies each layer to its share of the channels, then the bias, the norm, the residual and ReLU."""
-    weights = [conv.lin.weight for conv in convs if type(conv) is DilatedSkeletonConv and _unwatched(conv)]
+    weights = [weight for weight in map(_plain_weight, convs) if weight is not None]
     if len(weights) == len(convs):
         return ops.graph_conv(x, weights, adjacency, bias=bias, norm=norm, residual=residual, relu=True)
     shares = zip(convs, x.chunk(len(convs), -1), adjacency.unbind(), strict=True)
@@ -192,5 +194,7 @@ def _convolve(
     return ops.finish(out, bias, norm, residual, True)
 
 
-def _unwatched(conv: DilatedSkeletonConv) -> bool:
-    return not (conv.is_observed() or conv._forward_hooks or conv._forward_pre_hooks or conv._backward_hooks)
+def _plain_weight(conv: Any) -> Tensor | None:
+    """The weight of a graph layer that does nothing but what :func:`ops.graph_conv` does with it."""
+    plain = can_bypass(conv, DilatedSkeletonConv) and not conv.is_observed()
+    return weight_of(conv.lin) if plain and conv.bias is None and conv.root is None else None

@@ -6,6 +6,7 @@ from torch.nn import Linear, Module, ModuleList
 
 from stc_geometric import ops
 from stc_geometric.errors import InputError, import_extra
+from stc_geometric.nn.modules import weight_of
 
 KNN_BACKENDS = ("dense", "torch_cluster")
 CURVE_TYPES = ("exclude_self", "include_self", "straight")
@@ -36,7 +37,7 @@ class SpatioTemporalCurve(Module):
         aggregation: ``False`` gives a plain non-local block: mean pooling, and one softmax over all keys.
 
     Shapes:
-        - **input:** ``[N, T, V, C]``
+        - **input:** ``[N, T, V, C]``, and ``batch [V]`` where the joints are those of several clips
         - **output:** ``[N, T, V, C]``
 
     Example:
@@ -87,18 +88,49 @@ class SpatioTemporalCurve(Module):
             if isinstance(module, Linear):
                 torch.nn.init.normal_(module.weight, std=module.in_features**-0.5)
 
-    def forward(self, x: Tensor, return_curves: bool = False) -> Tensor | tuple[Tensor, Tensor]:
+    def forward(
+        self, x: Tensor, return_curves: bool = False, batch: Tensor | None = None
+    ) -> Tensor | tuple[Tensor, Tensor]:
         """Adds the curves' context to ``x``.
 
         Args:
             x: Features, ``[N, T, V, C]``.
             return_curves: Also returns ``[N, T, V]``: the joint that each curve visits at each frame.
+            batch: The clip of each joint, as in a PyG batch. Curves and attention then stay within a clip.
         """
         if x.dim() != 4 or x.size(-1) != self.channels:
             raise InputError(
                 f"expected x as [N, T, V, C] with C = {self.channels}, received {list(x.shape)}."
             )
-        query = ops.pointwise(x, self.embed.weight)
+        if isinstance(return_curves, Tensor):
+            raise InputError("the second argument is return_curves. Pass the batch vector as batch=...")
+        out, path = self._attend(x) if batch is None else self._attend_by_clip(x, batch)
+        return (out, path) if return_curves else out
+
+    def _attend_by_clip(self, x: Tensor, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """Clips with as many joints as each other pass together, as more people."""
+        if batch.shape != x.shape[2:3] or batch.is_floating_point():
+            raise InputError(
+                f"expected batch as [V] = [{x.size(2)}] integers, received {list(batch.shape)} of {batch.dtype}."
+            )
+        clips, order = batch.sort(stable=True)
+        _, clips, counts = clips.unique_consecutive(return_inverse=True, return_counts=True)
+        outs, paths, places = [], [], []
+        for size in counts.unique().tolist():
+            joints = order[counts[clips] == size]
+            out, path = self._attend(
+                x.index_select(2, joints).unflatten(2, (-1, size)).transpose(1, 2).flatten(0, 1)
+            )
+            out, path = (part.unflatten(0, (x.size(0), -1)).transpose(1, 2) for part in (out, path))
+            firsts = torch.arange(0, len(joints), size, device=x.device)[:, None]
+            outs.append(out.flatten(2, 3))
+            paths.append(joints[(path + firsts).flatten(2)])
+            places.append(joints)
+        back = torch.cat(places).argsort()
+        return torch.cat(outs, 2).index_select(2, back), torch.cat(paths, 2).index_select(2, back)
+
+    def _attend(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        query = _project(self.embed, x)
         # A single frame steps to itself, so that there is a curve to attend to.
         groups, path = self._pool_curves(query if x.size(1) > 1 else query.repeat(1, 2, 1, 1))
 
@@ -110,7 +142,7 @@ class SpatioTemporalCurve(Module):
             )  # Eq. 8 is linear: cheaper on the keys than on every joint
         split = keys[0].size(1) if len(keys) == 2 else 0
         out = ops.attend(x, query, torch.cat(keys, 1) * query.size(-1) ** -0.5, torch.cat(values, 1), split)
-        return (out, path[:, : x.size(1)]) if return_curves else out
+        return out, path[:, : x.size(1)]
 
     def neighbors(self, x: Tensor) -> Tensor:
         """Eq. 1: for ``x [N, T, V, C]``, the nearest joints in each next frame, ``[N, T - 1, V, k]``."""
@@ -124,7 +156,7 @@ class SpatioTemporalCurve(Module):
         """Returns one ``[N, keys, C]`` tensor for each softmax, and the curves' joints, ``[N, T, V]``."""
         _, frames, joints, channels = embedded.shape
         # Equal scores make attentive pooling a mean.
-        weight = embedded.new_zeros(channels) if self.pool_score is None else self.pool_score.weight[0]
+        weight = embedded.new_zeros(channels) if self.pool_score is None else _scorer(self.pool_score)
         if self.agent is None or self.agent_score is None:
             pooled = ops.pool_curves(embedded[:, 1:], weight)
             path = torch.arange(joints, device=embedded.device).expand(embedded.shape[:3])
@@ -134,9 +166,9 @@ class SpatioTemporalCurve(Module):
                 gumbel = (
                     -torch.rand(candidates.shape, device=embedded.device).clamp_min(1e-20).log().neg().log()
                 )
-            hidden = ops.pointwise(embedded, self.agent.weight)
+            hidden = _project(self.agent, embedded)
             pooled, path = ops.trace_curves(
-                embedded, hidden, candidates, self.agent_score.weight[0], weight, gumbel
+                embedded, hidden, candidates, _scorer(self.agent_score), weight, gumbel
             )
         intra, inter = pooled.split([frames - 1, joints], 1)
         groups = [intra] * self.intra + [inter] * self.inter
@@ -147,6 +179,16 @@ class SpatioTemporalCurve(Module):
             f"{type(self).__name__}({self.channels}, k={self.k}, knn={self.knn!r}, curve={self.curve!r}, "
             f"intra={self.intra}, inter={self.inter}, aggregation={self.aggregation})"
         )
+
+
+def _project(layer: Module, x: Tensor) -> Tensor:
+    weight = weight_of(layer)
+    return layer(x) if weight is None else ops.pointwise(x, weight)
+
+
+def _scorer(layer: Module) -> Tensor | Module:
+    weight = weight_of(layer)
+    return layer if weight is None else weight[0]
 
 
 @torch.compiler.disable

@@ -4,10 +4,11 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn import BatchNorm1d, Module, Parameter, ParameterList
+from torch.nn import BatchNorm1d, Module, Parameter
 
 from stc_geometric import ops
 from stc_geometric.errors import InputError
+from stc_geometric.nn.modules import Weights
 
 
 def init_kernel(weight: Tensor) -> None:
@@ -80,7 +81,7 @@ class MultiScaleTemporalConv(Module):
             raise InputError(f"expected a width that is a multiple of 4, received {channels}.")
         self.stride = stride
         self.pointwise = PointwiseConv(channels, channels)
-        self.weights = ParameterList(torch.empty(5, channels // 4, channels // 4) for _ in self.dilations)
+        self.weights = Weights(torch.empty(5, channels // 4, channels // 4) for _ in self.dilations)
         self.norm = BatchNorm1d(channels)
         self.reset_parameters()
 
@@ -95,7 +96,7 @@ class MultiScaleTemporalConv(Module):
         """Maps ``[N, T, V, C]`` to ``[N, ceil(T / stride), V, C]``, which is also the residual's shape."""
         return ops.temporal_conv(
             self.pointwise(x),
-            list(self.weights),
+            self.weights(),
             self.dilations,
             self.stride,
             pooled=True,

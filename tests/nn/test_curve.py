@@ -1,8 +1,9 @@
 import pytest
 import torch
 from torch.testing import assert_close
+from torch_geometric.data import Batch
 
-from stc_geometric import ops
+from stc_geometric import SkeletonData, ops
 from stc_geometric.errors import InputError
 from stc_geometric.nn import SpatioTemporalCurve
 
@@ -102,7 +103,30 @@ def test_tiny_clips(frames, joints, fused):
     assert all(parameter.grad.isfinite().all() for parameter in module.parameters())
 
 
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("joints", [(5, 5, 5), (5, 3, 1, 5)])
+def test_curves_stay_within_their_clip(joints, fused):
+    module, clips = SpatioTemporalCurve(8).eval(), [torch.randn(2, 6, size, 8) for size in joints]
+    batch = Batch.from_data_list([SkeletonData(x=clip) for clip in clips])
+    x, shuffled = batch.x.requires_grad_(), torch.randperm(sum(joints))
+    with ops.kernels(fused):
+        out, path = module(x, True, batch=batch.batch)
+        outs, paths = zip(*(module(clip, True) for clip in x.split(joints, 2)), strict=True)
+        assert_close(module(x[:, :, shuffled], batch=batch.batch[shuffled] * 2), out[:, :, shuffled])
+    assert_close(out, torch.cat(outs, 2))
+    assert torch.equal(
+        path, torch.cat([own + first for own, first in zip(paths, batch.ptr, strict=False)], 2)
+    )
+    assert_close(
+        *(torch.autograd.grad(y.square().sum(), x) for y in (out, torch.cat(outs, 2))), atol=1e-4, rtol=1e-4
+    )
+
+
 def test_bad_input_is_explained():
+    with pytest.raises(InputError, match=r"batch as \[V\] = \[5\]"):
+        SpatioTemporalCurve(8)(torch.ones(2, 4, 5, 8), batch=torch.arange(2))
+    with pytest.raises(InputError, match="batch="):
+        SpatioTemporalCurve(8)(torch.ones(2, 4, 5, 8), torch.zeros(5).long())
     with pytest.raises(InputError, match=r"C = 8, received \[1, 8, 4, 5\]"):
         SpatioTemporalCurve(8)(torch.ones(1, 8, 4, 5))
     for options in ({"knn": "tree"}, {"curve": "wavy"}, {"k": 0}, {"intra": False, "inter": False}):
