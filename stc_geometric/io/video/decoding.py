@@ -48,7 +48,7 @@ class Video:
             return
         with self._open() as (container, stream):
             upright = _Upright(stream)
-            for number, frame in _numbered(_decoded(container, stream), self.fps, float(stream.time_base)):
+            for number, frame in _numbered(_decoded(container, stream), self.fps * float(stream.time_base)):
                 if number >= start or not number:  # the first sets the size
                     picture = upright(frame)
                 if number >= start:
@@ -123,23 +123,26 @@ def _timing(container: Any, stream: Any) -> tuple[float, int]:
     return fps, round(steps.sum() * fps) + 1
 
 
-def _decoded(container: Any, stream: Any) -> Iterator[Any]:
+def _decoded(container: Any, stream: Any) -> Iterator[tuple[int | None, Any]]:
+    """Timestamps and frames. AVI stores no times of showing, and FFmpeg's guesses at them are out of order."""
     count = 0
     for frame in container.decode(stream):
         if frame.is_corrupt or frame.decode_error_flags:
             raise InputError(f"it is damaged at picture {count:,}. {_MEND}")
         count += 1
-        yield frame
+        yield frame.dts if container.format.name == "avi" else frame.best_effort_timestamp, frame
     if not count:
         raise InputError(f"it holds no picture that can be decoded. {_MEND}")
 
 
-def _numbered(frames: Iterator[Any], fps: float, tick: float) -> Iterator[tuple[int, Any]]:
+def _numbered(frames: Iterator[tuple[Any, Any]], frames_per_tick: float) -> Iterator[tuple[int, Any]]:
     """Leaves out a picture whose number is taken. One whose timestamp is absent or goes back comes next."""
-    position, stamp, last = -1.0, None, -1
-    for frame in frames:
-        before, stamp = stamp, frame.best_effort_timestamp
-        position += (stamp - before) * tick * fps if None not in (before, stamp) and stamp > before else 1
+    position, before, last = -1.0, None, -1
+    for stamp, frame in frames:
+        position += (
+            (stamp - before) * frames_per_tick if None not in (before, stamp) and stamp > before else 1
+        )
+        before = stamp
         if (number := int(position + 0.49)) > last:
             limits.check(number, limits.MAX_FRAMES, "frames")
             yield (last := number), frame
