@@ -8,13 +8,14 @@ from dataclasses import replace
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
+from typing import NamedTuple
 
 from stc_geometric.datasets.folder_layout import listed
 from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts
 from stc_geometric.io.spans import Event, Labels, is_spans_file, read_labels, to_frames
 from stc_geometric.io.spans.events import Unit, tidy
-from stc_geometric.io.spans.files import owner
+from stc_geometric.io.spans.files import is_named_as_spans, owner
 from stc_geometric.io.spans.frames import certain_unit, frame_rate
 from stc_geometric.progress import logger
 
@@ -24,21 +25,38 @@ _SUFFIX = re.compile(r"\.[a-z]\w{1,7}$")
 _SKIPPED = re.compile(r"\.|~\$|__macosx", re.I)
 
 
-def find_labels(root: Path) -> list[Labels]:
-    """What all files of labels below ``root`` hold."""
-    found, problems, visited = [], [], set()
+class Found(NamedTuple):
+    """What the files of labels hold, and what is wrong with other tables that look like such."""
+
+    labels: list[Labels]
+    doubts: list[str]
+
+
+def find_labels(root: Path) -> Found:
+    """Reads all files of labels below ``root``."""
+    found, visited = Found([], []), set()
+    problems: list[str] = []
     for parent, folders, names in os.walk(root, followlinks=True):
         visited.add(Path(parent).resolve())
         folders[:] = sorted(
-            f for f in folders if not _SKIPPED.match(f) and Path(parent, f).resolve() not in visited
+            name
+            for name in folders
+            if not (
+                _SKIPPED.match(name) or is_run(Path(parent, name)) or Path(parent, name).resolve() in visited
+            )
         )
         for path in (Path(parent, name) for name in sorted(names) if not _SKIPPED.match(name)):
             try:
-                found += read_labels(path) if is_spans_file(path) else []
+                found.labels.extend(read_labels(path) if is_spans_file(path) else [])
             except InputError as error:
-                problems.append(str(error))
+                (problems if is_named_as_spans(path) else found.doubts).append(str(error))
     _refuse(root, problems)
     return found
+
+
+def is_run(folder: Path) -> bool:
+    """A run may lie inside its data's folder."""
+    return any(folder.glob("*.safetensors"))
 
 
 def _refuse(root: Path, problems: list[str]) -> None:
@@ -47,6 +65,10 @@ def _refuse(root: Path, problems: list[str]) -> None:
         raise InputError("\n  ".join(lines + ["..."] * (len(problems) > 10)))
     if problems:
         raise InputError(problems[0])
+
+
+def _title(labels: Labels) -> str:
+    return f"{labels.path} ({labels.names[-1]})" if labels.names else str(labels.path)
 
 
 def _names(path: Path, facts: Facts) -> set[str]:
@@ -122,7 +144,7 @@ class Labelling:
         paths: Sequence[Path],
         frames: Sequence[int],
         facts: Sequence[Facts],
-        found: Sequence[Labels],
+        found: Found,
         classes: Sequence[str] | None,
         keep: str | None,
     ) -> None:
@@ -144,29 +166,32 @@ class Labelling:
         self.classes = sorted(used) if classes is None else list(classes)
         self._check([event for labels in every for event in labels.events if event.label], used)
 
-    def _sources(self, found: Sequence[Labels]) -> list[list[Labels]]:
-        """Each recording's own spans file; or else the other files that label it; or else its label column."""
-        matcher, entries = _Matcher(self._paths, self.facts), Counter(labels.path for labels in found)
+    def _sources(self, found: Found) -> list[list[Labels]]:
+        """Each recording's own spans file; or else its label column and the other files that label it."""
+        matcher, entries = _Matcher(self._paths, self.facts), Counter(labels.path for labels in found.labels)
         sources: list[list[Labels]] = [[] for _ in self._paths]
-        unmatched, matched = [], set()
-        for labels in found:
-            rows = matcher.match(labels, entries[labels.path] == 1)
+        matches = [matcher.match(labels, entries[labels.path] == 1) for labels in found.labels]
+        for labels, rows in zip(found.labels, matches, strict=True):
             for row in rows:
                 sources[row].append(replace(labels))
-                matched.add(labels.names)
-            unmatched += [] if rows else [labels]
+        used = {labels.names for own in sources for labels in own} - {()}
         if strays := [
-            f"{labels.path}{f' ({labels.names[0]})' if labels.names else ''}"
-            for labels in unmatched
-            if not labels.names or labels.names not in matched
+            _title(labels)
+            for labels, rows in zip(found.labels, matches, strict=True)
+            if not rows and labels.names not in used
         ]:
             logger.warning(f"Passing over labels that belong to no recording: {listed(strays)}.")
         for own, path, known in zip(sources, self._paths, self.facts, strict=True):
-            own[:] = [labels for labels in own if owner(labels.path)] or own
-            if not own and known.spans is not None:
+            if chosen := [labels for labels in own if labels.path.stem.lower().endswith(".spans")]:
+                own[:] = chosen
+            elif known.spans or (known.spans is not None and not own):
                 own.append(
                     Labels(path, "index", (), [Event(*span, "its label column") for span in known.spans])
                 )
+        if not all(sources):
+            _refuse(self._root, found.doubts)
+        for doubt in found.doubts:
+            logger.warning(f"Passing over {doubt}")
         if bare := [path for path, own in zip(self._paths, sources, strict=True) if not own]:
             raise InputError(
                 f"{self._root}: {len(bare)} of {len(sources)} recordings have no labels: "
@@ -238,9 +263,8 @@ class Labelling:
         frames, known = self._frames[row], self.facts[row]
         spans = [to_frames(labels, frames, known, unit if labels.unstated else None) for labels in own]
         if len(set(spans)) > 1:
-            places = (f"{labels.path}{f' ({labels.names[-1]})' if labels.names else ''}" for labels in own)
             raise InputError(
-                f"{self._paths[row]}: it has different labels in {listed(places)}. Keep one set."
+                f"{self._paths[row]}: it has different labels in {listed(map(_title, own))}. Keep one set."
             )
         self.facts[row] = replace(known, spans=spans[0], fps=frame_rate(own[0], frames, known))
 

@@ -20,13 +20,13 @@ from stc_geometric.datasets.folder import _files_of
 from stc_geometric.datasets.folder_layout import _SPLITS, listed
 from stc_geometric.datasets.holdout import assign_folds, hold_out
 from stc_geometric.datasets.processing import Catalog, Entry
-from stc_geometric.datasets.recording_labels import BACKGROUND, Labelling, find_labels
+from stc_geometric.datasets.recording_labels import BACKGROUND, Labelling, find_labels, is_run
 from stc_geometric.datasets.segments import Segments, window
 from stc_geometric.datasets.table import Splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
-from stc_geometric.io.spans import Labels, is_spans_file
+from stc_geometric.io.spans import is_spans_file
 from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
 
@@ -120,11 +120,9 @@ class SkeletonRecordings(SkeletonDataset):
             cause = "it is a file, not a folder" if self.path.exists() else "no such folder"
             raise MissingDataError(f"{self.path}: {cause}. {_EXPECTED}")
         # A fault in the labels is told before any video is processed.
-        self._found: list[Labels] = find_labels(self.path)
+        self._found = find_labels(self.path)
         paths = [p for p in io.find_clips(self.path) if p != self._skeleton_file and not is_spans_file(p)]
-        runs = {
-            folder for folder in {p.parent for p in paths} - {self.path} if any(folder.glob("*.safetensors"))
-        }
+        runs = set(filter(is_run, {path.parent for path in paths} - {self.path}))
         folders = {path: path.relative_to(self.path).parts[:-1] for path in paths if path.parent not in runs}
         parts = {
             path: next(filter(None, (_SPLITS.get(name.casefold()) for name in names)), "")

@@ -25,14 +25,16 @@ def is_header(row: list[str]) -> bool:
 
 def read(path: Path, rows: list[Row], at: int) -> list[Labels]:
     """The events of each observation's media files. ``rows[at]`` is the header."""
-    # Before version 8, an observation's id and offset stand above the header.
+    # Older versions write an observation's id, media and offset above the header.
     above = {row[0].casefold(): row[1] for _, row in rows[:at] if len(row) > 1}
     header = [cell.casefold() for cell in rows[at][1]]
     observations: defaultdict[str, list[tuple[int, _Record]]] = defaultdict(list)
     for row in rows[at + 1 :]:
         if row[1] != rows[at][1]:
             record = above | dict(zip(header, cells(row, header), strict=True))
-            observations[record.get("observation id", "")].append((row[0], record))
+            observations[record.get("observation id") or _medium(record)].append((row[0], record))
+    if sum(row[0] == "Player #1" for _, row in rows[:at]) > 1:
+        raise _playlist(above.get("observation id", ""))
     return [labels for name, found in observations.items() for labels in _observation(path, name, found)]
 
 
@@ -46,17 +48,13 @@ def _observation(path: Path, name: str, records: list[tuple[int, _Record]]) -> I
     if source := re.match(r"player #1: ?([^|]*)", first.get("source", ""), re.I):
         media = source[1].split(";")
     else:
-        named = {next((record[key] for key in _MEDIA if key in record), "") for _, record in records}
-        media = sorted(named - {"", "NA", "Not found"})
+        media = sorted({_medium(record) for _, record in records} - {"", "NA", "Not found"})
     videos = list(zip(rates, lengths, strict=False))
     if len(media) <= 1:
         yield Labels(path, "s", tuple(filter(None, (*media, name))), events, videos[0] if videos else None)
         return
     if not source or len(lengths) != len(media):
-        raise InputError(
-            f"the observation {name!r} runs through {len(media)} media files, and the table does not say how long "
-            "each is. Export it again with BORIS 8 or later."
-        )
+        raise _playlist(name)
     bounds = [-float("inf"), *accumulate(lengths[:-1]), float("inf")]
     for index, (start, end) in enumerate(pairwise(bounds)):
         zero = max(start, 0)
@@ -66,6 +64,17 @@ def _observation(path: Path, name: str, records: list[tuple[int, _Record]]) -> I
             if e.start < end and e.end > start
         ]
         yield Labels(path, "s", (media[index],), inside, videos[index] if index < len(videos) else None)
+
+
+def _medium(record: _Record) -> str:
+    return next((record[key] for key in _MEDIA if key in record), "")
+
+
+def _playlist(name: str) -> InputError:
+    return InputError(
+        f"the observation {name!r} runs through several media files, and the table does not say how long each is. "
+        "Export it again with a current BORIS."
+    )
 
 
 def _numbers(cell: str) -> list[float]:

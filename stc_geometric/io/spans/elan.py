@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import product
 from math import nan
 from pathlib import Path
 from typing import BinaryIO, NoReturn
@@ -96,22 +97,22 @@ def _format(cell: str) -> str:
 
 
 def layout(rows: list[Row]) -> tuple[int, int, int] | None:
-    """The columns of the begin time, end time and value, in rows that start with a tier and have no header."""
+    """The columns of the begin time, end time and value, in rows that have no header."""
     body = [row for _, row in rows if not is_comment(row)]
     formats = []
     for column in zip(*body, strict=False):
         found = set(map(_format, column))
         # A spreadsheet saves 2.0 as 2.
         formats.append(found.pop() if len(found) == 1 else "ss.msec" * (found == {"msec", "ss.msec"}))
-    if not formats or formats[0]:
+    if not formats:
         return None
 
     def values(column: int) -> list[float]:
         return [moment(row[column], 0) for row in body]
 
-    # A participant or a value may be a number too, so the columns must add up.
+    # A tier and a participant may come first. The latter or the value may be a number, so the times must add up.
     for blocks in (3, 2):
-        for first, count in ((first, count) for first in (2, 1) for count in (4, 3, 2, 1)):
+        for first, count in product((0,) if formats[0] else (2, 1), (4, 3, 2, 1)):
             found_formats = formats[first : first + blocks * count]
             block = [name for name in _FORMATS if name in found_formats[:count]]
             if len(block) < count or found_formats != block * blocks:
@@ -134,7 +135,7 @@ def read_rows(path: Path, rows: list[Row], columns: tuple[int, int, int]) -> lis
     for name, (line, row) in _named_rows(rows):
         label = text(row[value], line) if value < len(row) else ""
         start, end = moment(row[first], line), moment(row[second], line)
-        found[name].append(Event(start, end, label, f"line {line}", text(row[0], line)))
+        found[name].append(Event(start, end, label, f"line {line}", text(row[0], line) if first else ""))
         whole &= row[first].isdecimal() and row[second].isdecimal()
     unit: Unit = "frames or ms" if whole else "s"
     return [Labels(path, unit, (name,) if name else (), _labelled(events)) for name, events in found.items()]

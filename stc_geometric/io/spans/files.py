@@ -15,26 +15,30 @@ from stc_geometric.io.table import Table
 MAX_BYTES = 2**27
 _TABLES = (".csv", ".tsv", ".txt")
 _HEAD_ROWS = 100  # BORIS lists an observation's variables above its header
-_NAMED = re.compile(r"(?:(.*)[._ -])?spans", re.I)
+_NAMED = re.compile(r"(?:(.*)[._ -])?(?:spans|labels|annotations|events|boris|elan)", re.I)
 _HINT = re.compile(
-    rb"start|begin|onset|from|first|behavior| - (hh:|ss\.|msec)|^[^\d\s][^\n]*\t\d", re.I | re.M
+    rb"start|begin|onset|from|first|behavior| - (hh:|ss\.|msec)|\d:\d\d:\d\d\.\d|^[^\d\s][^\n]*[\t,]\d",
+    re.I | re.M,
 )
 _COORDINATE = re.compile(r"(.*[\W_\d])?x[\W_]?\d*", re.I)
 
 
-def owner(path: Path) -> str | None:
-    """The NAME of ``NAME.spans.csv``, which is empty for ``spans.csv``. ``None`` for any other name."""
+def owner(path: Path) -> str:
+    """The NAME of ``NAME.spans.csv`` or ``NAME_events.tsv``, or else nothing."""
     match = _NAMED.fullmatch(path.stem)
-    return (match[1] or "") if match else None
+    return (match and match[1]) or ""
+
+
+def is_named_as_spans(path: Path) -> bool:
+    return path.suffix.lower() == ".eaf" or path.stem.lower().rpartition(".")[2] == "spans"
 
 
 def is_spans_file(path: Path) -> bool:
     """Whether a file holds labels rather than poses, by its name or else by its first rows."""
-    suffix = path.suffix.lower()
-    if suffix == ".eaf" or path.stem.lower().rpartition(".")[2] == "spans":
+    if is_named_as_spans(path):
         return True
     try:
-        if suffix not in _TABLES or not _HINT.search(head(path)):
+        if path.suffix.lower() not in _TABLES or not _HINT.search(head(path)):
             return False
         rows = _rows(path, _HEAD_ROWS)
         if (at := _header(rows)) is not None:

@@ -33,7 +33,7 @@ _LABEL = (
     "name",
 )
 _TRACK = ("tier", "tier name", "subject", "person")
-_RECORDING = re.compile(r"(file|video|recording|clip|media)( ?(name|path|id|file))?|path")
+_RECORDING = re.compile(r"(file|video|recording|clip|media|observation)( ?(name|path|id|file))*|path")
 
 
 def _words(cell: str) -> list[str]:
