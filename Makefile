@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 RUN ?= runs/demo
 
-.PHONY: install demo test lint docs cluster peer bench
+.PHONY: install demo test lint docs cluster peer mediapipe bench
 
 install: .venv/installed
 
@@ -11,7 +11,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) torch==2.13.0
-	$(PIP) --editable ".[onnx]"
+	$(PIP) --editable ".[onnx,video]"
 	touch $@
 
 .venv/extra-%: .venv/installed
@@ -42,6 +42,12 @@ cluster: install
 peer: install
 	$(PIP) --no-deps --requirement benchmarks/requirements-peer.txt
 	$(PIP) --requirement benchmarks/requirements.txt
+
+# MediaPipe, the oracle and peer of the pose estimator. It needs an older NumPy, hence an environment of its own.
+mediapipe:
+	test -x .venv-mediapipe/bin/python || $(PYTHON) -m venv .venv-mediapipe
+	.venv-mediapipe/bin/pip install --quiet --no-deps mediapipe==0.10.21
+	.venv-mediapipe/bin/pip install --quiet --no-warn-conflicts --requirement benchmarks/requirements-mediapipe.txt
 
 bench: peer
 	$(BIN)/python -m benchmarks $(ARGS)

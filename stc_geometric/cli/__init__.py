@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import tyro
 
-from stc_geometric.cli import clips, importing, plots, runs, timelines
+from stc_geometric.cli import clips, importing, plots, runs, timelines, videos
 from stc_geometric.cli.arguments import configured, with_settings
 from stc_geometric.errors import InputError, Interrupted, MissingExtraError, is_out_of_memory
 
@@ -23,6 +23,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": importing.import_,
     "export": runs.export,
     "size": runs.size,
+    "poses": videos.poses,
     "predict": clips.predict,
     "timeline": timelines.timeline,
     "inspect": clips.inspect,
@@ -47,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.propagate = False
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        commands = dict(COMMANDS)
+        arguments, commands = videos.import_estimators(arguments), dict(COMMANDS)
         if arguments[0] in commands:
             commands[arguments[0]] = configured(commands[arguments[0]], arguments[1:])
         tyro.extras.subcommand_cli_from_dict(commands, prog="stc", description=DESCRIPTION, args=arguments)
