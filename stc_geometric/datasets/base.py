@@ -20,6 +20,7 @@ from torch import Tensor
 from torch_geometric.data import Batch, InMemoryDataset
 
 from stc_geometric.data import Clips, SkeletonData
+from stc_geometric.datasets.folder_layout import readable
 from stc_geometric.datasets.footprint import Footprint
 from stc_geometric.datasets.processing import Catalog, Processor
 from stc_geometric.datasets.store import SUFFIX, Store
@@ -128,7 +129,7 @@ class SkeletonDataset(InMemoryDataset):
         callables: str | None = ""
         if self.pre_transform or self.pre_filter:
             callables = callables_signature(self.pre_transform, self.pre_filter)
-        file = "" if self.path == self.home else self.path.name
+        file = "" if self.path == self.home else readable(self.path.name)
         key = hashlib.sha256(orjson.dumps([file, self.cache_key(), callables])).hexdigest()
         name = f"{self.name}-{key[:12]}{SUFFIX}"
         folders = (self.home / self.processed_folder, self.cache / "processed")
@@ -211,11 +212,12 @@ class SkeletonDataset(InMemoryDataset):
     def copy(self, idx: Any = None) -> Self:
         """The dataset, or a subset of it. The stored clips cannot change, so they are not duplicated."""
         other = copy.copy(self)
-        other._rows, other._indices = (self if idx is None else self.index_select(idx))._selected, None
+        other._rows, other._indices = (self if idx is None else self.index_select(idx)).rows, None
         return other
 
     @property
-    def _selected(self) -> np.ndarray:
+    def rows(self) -> np.ndarray:
+        """Each clip's place among all stored clips, as in ``with_split(None)``."""
         return self._rows if self._indices is None else self._rows[np.asarray(self._indices, np.int64)]
 
     def len(self) -> int:
@@ -311,17 +313,17 @@ class SkeletonDataset(InMemoryDataset):
     @property
     def sample_ids(self) -> list[str]:
         """Each clip's name."""
-        return [self.store.sample_ids[row] for row in self._selected.tolist()]
+        return [self.store.sample_ids[row] for row in self.rows.tolist()]
 
     @property
     def content_hashes(self) -> list[str]:
         """A digest of each clip's values as read. Copies of a clip have the same one."""
-        return [self.store.content_hashes[row] for row in self._selected.tolist()]
+        return [self.store.content_hashes[row] for row in self.rows.tolist()]
 
     @property
     def labels(self) -> Tensor:
         """Each clip's class index."""
-        return torch.from_numpy(self.store.labels[self._selected])
+        return torch.from_numpy(self.store.labels[self.rows])
 
     @property
     def y(self) -> Tensor:
@@ -331,12 +333,12 @@ class SkeletonDataset(InMemoryDataset):
     @property
     def people(self) -> Tensor:
         """Each clip's M."""
-        return torch.from_numpy(self.store.people[self._selected])
+        return torch.from_numpy(self.store.people[self.rows])
 
     @property
     def frames(self) -> Tensor:
         """Each clip's T."""
-        return torch.from_numpy(self.store.frames[self._selected])
+        return torch.from_numpy(self.store.frames[self.rows])
 
     @property
     def fingerprint(self) -> str:
@@ -353,7 +355,7 @@ class SkeletonDataset(InMemoryDataset):
     def clip_facts(self) -> list[Facts]:
         """Each clip's facts."""
         facts = self.store.facts
-        return [facts[row] for row in self._selected.tolist()]
+        return [facts[row] for row in self.rows.tolist()]
 
     @property
     def facts(self) -> Facts:
@@ -366,4 +368,5 @@ class SkeletonDataset(InMemoryDataset):
 
     def footprint(self) -> Footprint:
         """What a model that is trained on these clips remembers of them."""
-        return Footprint.of_hashes(self.content_hashes)
+        kinship = self.store.kinship
+        return kinship.footprint(self.rows) if kinship else Footprint.of_hashes(self.content_hashes)

@@ -1,32 +1,39 @@
 """Choosing test clips: stratified by class, seeded, and never parting a group or the copies of a clip."""
 
 import hashlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 
-import networkx as nx
 import numpy as np
 
+from stc_geometric.datasets.kinship import components, same
 from stc_geometric.errors import InputError
 
 
-def _units(hashes: Sequence[str], groups: Sequence[str] | None, seed: int) -> list[list[int]]:
+def _units(hashes: Sequence[str], groups: Sequence[Hashable] | None, seed: int) -> list[list[int]]:
     """The sets of clips that must stay together, in an order set by the seed and their contents."""
-    linked = nx.utils.UnionFind(range(len(hashes)))
-    for keys in (hashes, groups or ()):
-        first: dict[str, int] = {}
-        for clip, key in enumerate(keys):
-            linked.union(first.setdefault(key, clip), clip)
+    units = defaultdict(list)
+    for clip, unit in enumerate(components(len(hashes), same(hashes), same(groups or ())).tolist()):
+        units[unit].append(clip)
 
     def rank(unit: list[int]) -> bytes:
         return hashlib.sha256(f"{seed} {min(hashes[clip] for clip in unit)}".encode()).digest()
 
-    return sorted(map(sorted, linked.to_sets()), key=rank)
+    return sorted(units.values(), key=rank)
 
 
 def hold_out(
-    labels: np.ndarray, hashes: Sequence[str], groups: Sequence[str] | None, fraction: float, seed: int
+    labels: np.ndarray,
+    hashes: Sequence[str],
+    groups: Sequence[Hashable] | None,
+    fraction: float,
+    seed: int,
+    fit: bool = False,
 ) -> np.ndarray:
-    """Marks about ``fraction`` of each class for testing: some of it if possible, and never all of it."""
+    """Marks about ``fraction`` of each class for testing: some of it if possible, and never all of it.
+
+    With ``fit``, groups that do not exceed that share are taken first.
+    """
     totals = np.bincount(labels)
     wanted = np.maximum(np.round(fraction * totals), 1)
     taken = np.zeros_like(totals)
@@ -36,6 +43,10 @@ def hold_out(
         return float(((counts - wanted) ** 2 / np.maximum(totals, 1)).sum())
 
     units = _units(hashes, groups, seed)
+    for unit in units if fit else ():
+        after = taken + np.bincount(labels[unit], minlength=len(totals))
+        if ((after <= wanted) & (after < totals))[labels[unit]].all():
+            test[unit], taken = True, after
     for covering in (False, True):  # the second round serves the classes that whole groups overshoot
         for unit in sorted(units, key=len) if covering else units:
             counts = np.bincount(labels[unit], minlength=len(totals))
@@ -48,7 +59,7 @@ def hold_out(
 
 
 def assign_folds(
-    labels: np.ndarray, hashes: Sequence[str], groups: Sequence[str] | None, folds: int, seed: int
+    labels: np.ndarray, hashes: Sequence[str], groups: Sequence[Hashable] | None, folds: int, seed: int
 ) -> np.ndarray:
     """Gives each clip a fold from 1 to ``folds``, spreading every class evenly."""
     units = _units(hashes, groups, seed)
@@ -66,3 +77,33 @@ def assign_folds(
         loads[fold] += counts
         assigned[unit] = fold + 1
     return assigned
+
+
+def hold_out_block(units: np.ndarray, share: float, place: float) -> np.ndarray:
+    """Marks a run of about ``share`` of the clips, in whole ``units``, from the first (``place`` 0) to the last (1)."""
+    _, first, unit, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
+    order = first.argsort()
+    middles = (sizes[order].cumsum() - sizes[order] / 2) / len(units)
+    start = place * (1 - share)
+    inside = (start - 1e-9 <= middles) & (middles < start + share - 1e-9)
+    if inside.all() or not inside.any():
+        inside = np.arange(len(order)) == np.abs(middles - start - share / 2).argmin()
+    return np.isin(unit, order[inside])
+
+
+def beyond_gap(
+    train: np.ndarray, test: np.ndarray, frames: np.ndarray, groups: np.ndarray, gap: int
+) -> np.ndarray:
+    """The ``train`` clips with ``gap`` frames between them and their group's ``test`` clips, in the clips' order.
+
+    The gap narrows until half of the clips remain.
+    """
+    order = groups.argsort(kind="stable")
+    ends = frames[order].cumsum() + groups[order].astype(np.int64) * gap
+    starts, tested = ends - frames[order], test[order]
+    before = np.maximum.accumulate(np.where(tested, ends, -np.inf))
+    after = np.minimum.accumulate(np.where(tested, starts, np.inf)[::-1])[::-1]
+    distance = np.minimum(starts - before, after - ends)[order.argsort()]
+    if not train.any():
+        return train
+    return train & (distance >= min(gap, np.sort(distance[train])[train.sum() // 2]))

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from stc_geometric.data import SkeletonData
 from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
 from stc_geometric.datasets.ntu_protocols import (
     CLASSES,
@@ -17,10 +16,9 @@ from stc_geometric.datasets.ntu_protocols import (
     splits_of,
 )
 from stc_geometric.datasets.peers import find_peer_files, is_peer_file, read_peer_files
-from stc_geometric.datasets.processing import Catalog, Entry
+from stc_geometric.datasets.processing import Catalog, Entry, read_raw
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
-from stc_geometric.io.ntu import parse_ntu, select_actors
 from stc_geometric.progress import logger
 from stc_geometric.storage.archives import FileFinder, RawFile
 from stc_geometric.storage.downloads import DownloadError, download
@@ -34,10 +32,6 @@ _FILES = FileFinder(
     rf"(?P<id>{NAME})\.skeleton|NTU_RGBD(120)?_samples_with_missing_skeletons\.txt",
     archives="nturgbd_skeletons",
 )
-
-
-def _load(file: RawFile) -> SkeletonData:
-    return select_actors(parse_ntu(file.read_bytes(), str(file)))
 
 
 def _read_missing(path: Path) -> set[str]:
@@ -148,7 +142,9 @@ class NTURGBD(SkeletonDataset):
             action = int(name[-3:])
             if name.upper() not in missing and not self._size < action <= 120:
                 part = sys.intern(" ".join(splits_of(name)))
-                entries.append(Entry(name.upper(), action - 1, str(file), partial(_load, file), part))
+                entries.append(
+                    Entry(name.upper(), action - 1, str(file), partial(read_raw, file, "ntu25"), part)
+                )
         notes = {"protocols": protocols_of(self._size), "without_list": not listed}
         return Catalog(CLASSES[: self._size], entries, drop_empty=True, notes=notes)
 

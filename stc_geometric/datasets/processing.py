@@ -1,10 +1,9 @@
 """Streaming a dataset's clips into a processed file, and reporting all those that cannot be used."""
 
 import hashlib
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +11,14 @@ import numpy as np
 import torch
 
 from stc_geometric.data import SkeletonData
+from stc_geometric.datasets.folder_layout import listed, readable
+from stc_geometric.datasets.naming import file_of
 from stc_geometric.datasets.store import StoreWriter, content_hash, encode_extras
+from stc_geometric.datasets.traces import measure
 from stc_geometric.errors import InputError
+from stc_geometric.facts import Facts
 from stc_geometric.files import atomic_path
-from stc_geometric.io import convert, read
+from stc_geometric.io import actors, convert, read_bytes
 from stc_geometric.progress import track
 from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
@@ -25,12 +28,15 @@ _STORED_KEYS = ("x", "score", "y", "skeleton", "sample_id", "format", "facts")
 
 
 class Entry(NamedTuple):
-    """A clip that ``load`` will read. ``origin`` names it in messages; ``part`` tells its split."""
+    """A clip that ``load`` will read. ``origin`` names it in messages; ``part`` tells its split.
+
+    If ``load`` gives several clips, each one's ``facts.name`` is added to the id.
+    """
 
     sample_id: str
     label: int
     origin: str
-    load: Callable[[], SkeletonData]
+    load: Callable[[], SkeletonData | list[SkeletonData]]
     part: str = ""
 
 
@@ -43,6 +49,7 @@ class Catalog:
     drop_empty: bool = False  # a clip with nobody in it is left out, rather than reported
     notes: dict[str, Any] = field(default_factory=dict)
     reading: Reading = field(default_factory=Reading)
+    traced: bool = False  # whether to measure what tells copies and parts of one video
 
 
 class _Layout(NamedTuple):
@@ -93,21 +100,22 @@ class Processor:
         self._problems: defaultdict[str, list[str]] = defaultdict(list)
         self._stored: _Layout | None = None
         self._has_scores = False
-        self._empty = 0
+        self._empty: list[str] = []
         self._transformed = hashlib.sha256()
         entries = self.catalog.entries
         with path.open("wb") as file:
             writer = StoreWriter(file)
             for entry in track(entries, "Processing clips", len(entries), show):
                 try:
-                    self._add(writer, entry, target)
+                    for clip, data in _loaded(entry):
+                        self._add(writer, clip, data, target)
                 except InputError as error:
                     self._problems[str(error).removeprefix(f"{entry.origin}: ")].append(entry.origin)
             if self._stored is not None:
                 writer.finish(
                     signature=signature,
                     transformed=self._transformed.hexdigest() if self.pre_transform else "",
-                    notes=self.catalog.notes | {"empty": self._empty},
+                    notes=self.catalog.notes | {"empty": len(self._empty), "empty_ids": listed(self._empty)},
                     reading=self.catalog.reading.to_dict(),
                     classes=list(self.catalog.classes),
                     skeleton=self._stored.skeleton.to_dict(),
@@ -115,21 +123,21 @@ class Processor:
                     has_scores=self._has_scores,
                 )
 
-    def _add(self, writer: StoreWriter, entry: Entry, target: _Layout | None) -> None:
+    def _add(self, writer: StoreWriter, entry: Entry, data: SkeletonData, target: _Layout | None) -> None:
         label = self._check_label(entry.label)
-        data = entry.load()
         if target is not None:
             data = _conform(data, target)
         x, score = _arrays(data)
         if not score.any():
-            if not self.catalog.drop_empty:
+            if not self.catalog.drop_empty and file_of(entry.sample_id, data.facts) == entry.sample_id:
                 raise InputError("nobody is in this clip. Remove it, or estimate its poses again.")
-            self._empty += 1
+            self._empty.append(entry.sample_id)
             return
         self._layouts[_layout(data)] += 1
         if len(self._layouts) > 1:
             return  # a second pass follows
         digest, extras = content_hash(x, score), b""
+        trace = measure(x, score, _layout(data).skeleton) if self.catalog.traced else b""
         if self.pre_filter or self.pre_transform:
             data.y, data.sample_id = torch.tensor([label]), entry.sample_id
         if self.pre_filter and not self.pre_filter(data):
@@ -141,7 +149,9 @@ class Processor:
             self._transformed.update(content_hash(x, score).encode() + extras)
         self._stored = self._stored or _layout(data)
         self._has_scores |= data.score is not None
-        writer.add(entry.sample_id, entry.part, label, digest, (x, score), data.facts, extras)
+        writer.add(
+            entry.sample_id, entry.part, label, digest, (x, score), _storable(data.facts), extras, trace
+        )
 
     def _check_label(self, label: int) -> int:
         if not 0 <= label < len(self.catalog.classes):
@@ -180,6 +190,18 @@ class Processor:
         return "\n".join(lines)
 
 
+def _loaded(entry: Entry) -> list[tuple[Entry, SkeletonData]]:
+    loaded = entry.load()
+    clips = loaded if isinstance(loaded, list) else [loaded]
+    if len(clips) == 1:
+        return [(entry, clips[0])]
+    return [(entry._replace(sample_id=f"{entry.sample_id}#{clip.facts.name}"), clip) for clip in clips]
+
+
+def _storable(facts: Facts) -> Facts:
+    return facts if not facts.video or facts.video.isascii() else replace(facts, video=readable(facts.video))
+
+
 def _layout(data: SkeletonData) -> _Layout:
     assert data.skeleton is not None  # every reader sets it
     return _Layout(data.skeleton, data.x.size(-1))
@@ -201,13 +223,5 @@ def _conform(data: SkeletonData, target: _Layout) -> SkeletonData:
 
 
 def read_raw(file: RawFile, skeleton: str) -> SkeletonData:
-    """What :func:`~stc_geometric.io.read` gives for a file or an archive's member."""
-    if file.archive is None:
-        return read(file.path, skeleton)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, file.path.rpartition("/")[2])
-        path.write_bytes(file.read_bytes())
-        try:
-            return read(path, skeleton)
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), str(file))) from None
+    """What :func:`~stc_geometric.io.read` gives for a file or an archive's member, without false bodies."""
+    return actors(read_bytes(str(file), file.read_bytes(), skeleton))

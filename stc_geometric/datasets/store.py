@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from stc_geometric.data import Clips
+from stc_geometric.datasets.kinship import Kinship
 from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts
 from stc_geometric.reading import Reading
@@ -63,21 +64,31 @@ def encode_extras(extras: dict[str, Any]) -> bytes:
 
 
 class StoreWriter:
-    """Appends clips to an open file, keeping only their index in memory."""
+    """Appends clips to an open file, keeping only their index and traces in memory."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._records = RecordWriter(file)
         self._rows: list[Row] = []
         self._facts: dict[Facts, int] = {}
+        self._traces: list[bytes] = []  # written last and together, so that grouping reads no clip
         self._extras = (b"", 0)  # the last attributes written and where: clips mostly share them
 
     def add(
-        self, sample_id: str, part: str, label: int, digest: str, clip: Arrays, facts: Facts, extras: bytes
+        self,
+        sample_id: str,
+        part: str,
+        label: int,
+        digest: str,
+        clip: Arrays,
+        facts: Facts,
+        extras: bytes = b"",
+        trace: bytes = b"",
     ) -> None:
-        """Writes a clip and the result of :func:`encode_extras`, if any."""
+        """Writes a clip and any results of :func:`encode_extras` and ``traces.measure``."""
         if extras and extras != self._extras[0]:
             self._extras = (extras, self._records.append(extras))
         start = self._records.append(*(np.ascontiguousarray(values, _FLOAT).data for values in clip))
+        self._traces.append(trace)
         people, frames = clip[0].shape[:2]
         places = (start, self._extras[1], len(extras), self._facts.setdefault(facts, len(self._facts)))
         self._rows.append(Row(sample_id, part, digest, label, people, frames, *places))
@@ -85,6 +96,7 @@ class StoreWriter:
     def finish(self, **fields: Any) -> None:
         """Writes the index with ``fields``, which :class:`Store` reads back."""
         columns = {name: [row[at] for row in self._rows] for at, name in enumerate(Row._fields)}
+        fields["traces"] = [(self._records.append(trace), len(trace)) for trace in self._traces if trace]
         self._records.finish(
             {**fields, "columns": columns, "facts": [facts.to_dict() for facts in self._facts]}
         )
@@ -122,6 +134,15 @@ class Store(RecordFile):
         """Each clip's facts."""
         distinct = [Facts.from_dict(facts) for facts in self.index.get("facts", [{}])]
         return [distinct[place] for place in self._facts_places]
+
+    @cached_property
+    def kinship(self) -> Kinship | None:
+        """Which clips belong together, if they were traced."""
+        return Kinship(self) if self.index.get("traces") else None
+
+    def trace(self, row: int) -> memoryview:
+        """What ``traces.measure`` gave for one clip."""
+        return self.read(*self.index["traces"][row])
 
     def __len__(self) -> int:
         return len(self.labels)
