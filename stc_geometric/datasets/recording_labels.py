@@ -14,7 +14,7 @@ from stc_geometric.datasets.folder_layout import listed
 from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts
 from stc_geometric.io.spans import Event, Labels, is_spans_file, read_labels, to_frames
-from stc_geometric.io.spans.events import Unit, tidy
+from stc_geometric.io.spans.events import Unit, folded, tidy
 from stc_geometric.io.spans.files import is_named_as_spans, owner
 from stc_geometric.io.spans.frames import certain_unit, frame_rate
 from stc_geometric.progress import logger
@@ -220,13 +220,12 @@ class Labelling:
         return unit
 
     def _spell(self, every: list[Labels], classes: Sequence[str] | None) -> None:
-        """Labels that differ by case alone are one class, spelt as given or as most often."""
+        """Labels that differ only by how they were typed are one class, spelt as given or as most often."""
         counts = Counter(tidy(event.label) for labels in every for event in labels.events)
-        usual = {
-            label.casefold(): label for label in sorted(counts, key=lambda label: (counts[label], label))
-        }
-        usual |= dict.fromkeys(_UNLABELLED, "") | {tidy(name).casefold(): name for name in classes or ()}
-        spelt = {label: label if label in (classes or ()) else usual[label.casefold()] for label in counts}
+        ranked = sorted(counts, key=lambda label: (counts[label], label == folded(label), label))
+        usual = {folded(label): label for label in ranked} | dict.fromkeys(_UNLABELLED, "")
+        usual |= {folded(name): name for name in classes or ()}
+        spelt = {label: label if label in (classes or ()) else usual[folded(label)] for label in counts}
         if changed := [f"{old!r} as {new or BACKGROUND!r}" for old, new in spelt.items() if old != new]:
             logger.info(f"Reading the labels {listed(changed)}.")
         for labels in every:
@@ -235,12 +234,12 @@ class Labelling:
     def _keep(self, every: list[Labels], keep: str | None) -> None:
         if not keep:
             return
-        wanted = {tidy(name).casefold() for name in keep.split(",")} - {""}
+        wanted = set(map(folded, keep.split(","))) - {""}
         names = {event.label for labels in every for event in labels.events} - {""}
         tracks = {event.track for labels in every for event in labels.events} - {""}
-        kept_names = {name for name in names if name.casefold() in wanted}
-        kept_tracks = {track for track in tracks if track.casefold() in wanted} - kept_names
-        if unknown := sorted(wanted - {name.casefold() for name in names | tracks}):
+        kept_names = {name for name in names if folded(name) in wanted}
+        kept_tracks = {track for track in tracks if folded(track) in wanted} - kept_names
+        if unknown := sorted(wanted - set(map(folded, names | tracks))):
             others = f" The tiers or subjects are: {listed(sorted(tracks), 30)}." if tracks else ""
             problem = (
                 f"{self._root}: --keep-labels names {listed(unknown)}, which no recording has. "
@@ -248,7 +247,7 @@ class Labelling:
             )
             if self._given is None:
                 raise InputError(problem)
-            kept_names |= wanted & {name.casefold() for name in self._given}
+            kept_names |= wanted & set(map(folded, self._given))
         for labels in every:
             # What is left out stays as background, since it still tells the unit.
             labels.events = [

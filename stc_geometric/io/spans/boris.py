@@ -8,14 +8,14 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from stc_geometric.errors import InputError
-from stc_geometric.io.spans.events import Event, Labels, Row, cells, moment, text
+from stc_geometric.io.spans.events import Event, Labels, Row, cells, folded, moment, text
 
 _Record = dict[str, str]
 _MEDIA = ("media file name", "media file path", "media file")
 
 
 def is_header(row: list[str]) -> bool:
-    names = {cell.casefold() for cell in row}
+    names = set(map(folded, row))
     return (
         "behavior" in names
         and bool(names & {"behavior type", "status"})
@@ -26,12 +26,12 @@ def is_header(row: list[str]) -> bool:
 def read(path: Path, rows: list[Row], at: int) -> list[Labels]:
     """The events of each observation's media files. ``rows[at]`` is the header."""
     # Older versions write an observation's id, media and offset above the header.
-    above = {row[0].casefold(): row[1] for _, row in rows[:at] if len(row) > 1}
-    header = [cell.casefold() for cell in rows[at][1]]
+    above = {folded(row[0]): row[1] for _, row in rows[:at] if len(row) > 1}
+    header = list(map(folded, rows[at][1]))
     observations: defaultdict[str, list[tuple[int, _Record]]] = defaultdict(list)
     for row in rows[at + 1 :]:
-        if row[1] != rows[at][1]:
-            record = above | dict(zip(header, cells(row, header), strict=True))
+        record = above | dict(zip(header, cells(row, header), strict=True))
+        if record["behavior"] and row[1] != rows[at][1]:
             observations[record.get("observation id") or _medium(record)].append((row[0], record))
     if sum(row[0] == "Player #1" for _, row in rows[:at]) > 1:
         raise _playlist(above.get("observation id", ""))

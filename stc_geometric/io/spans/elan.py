@@ -67,8 +67,8 @@ def read_tiers(path: Path, rows: list[Row], at: int) -> list[Labels]:
     return [Labels(path, unit, (name,) if name else (), events) for name, events in found.items()]
 
 
-def is_comment(row: list[str]) -> bool:
-    return row[0].startswith("#") and not any(row[1:])
+def _is_comment(row: list[str]) -> bool:
+    return not any(row[1:])
 
 
 def _is_file(cell: str) -> bool:
@@ -79,10 +79,10 @@ def _named_rows(rows: list[Row]) -> Iterator[tuple[str, Row]]:
     """An export of several files names each in its rows, or in a comment above them."""
     name = ""
     for line, row in rows:
-        if not is_comment(row):
+        if not _is_comment(row):
             yield next(filter(_is_file, reversed(row)), name), (line, row)
         elif _is_file(row[0]):
-            name = row[0][1:]
+            name = row[0].removeprefix("#")
         elif re.search(r"-- offset: -?[1-9]", row[0]):
             raise InputError(
                 f"line {line} gives the video an offset, which its times may or may not include. "
@@ -98,7 +98,7 @@ def _format(cell: str) -> str:
 
 def layout(rows: list[Row]) -> tuple[int, int, int] | None:
     """The columns of the begin time, end time and value, in rows that have no header."""
-    body = [row for _, row in rows if not is_comment(row)]
+    body = [row for _, row in rows if not _is_comment(row)]
     formats = []
     for column in zip(*body, strict=False):
         found = set(map(_format, column))

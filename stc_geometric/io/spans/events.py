@@ -54,6 +54,11 @@ def tidy(label: str) -> str:
     return re.sub(r"^' ?(?=[-=+@])", "", label)
 
 
+def folded(label: str) -> str:
+    """The same for labels that differ only by how they were typed."""
+    return unicodedata.normalize("NFKC", tidy(label)).casefold().rstrip(".")
+
+
 def text(cell: str, line: int) -> str:
     """A label or a name."""
     if "\N{REPLACEMENT CHARACTER}" in cell:
@@ -72,6 +77,7 @@ def moment(cell: str, line: int) -> float:
         >>> moment("2,5", 1), moment("1:02.5", 1), moment("01:00:00", 1)
         (2.5, 62.5, 3600.0)
     """
+    cell = unicodedata.normalize("NFKC", cell)
     if clock := CLOCK.fullmatch(cell):
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
     if NUMBER.fullmatch(cell) and math.isfinite(value := float(cell.replace(",", "."))):

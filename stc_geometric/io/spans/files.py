@@ -46,7 +46,12 @@ def is_spans_file(path: Path) -> bool:
         columns = elan.layout(rows)
     except (OSError, InputError):
         return False
-    return columns is not None and 0 < len(rows[-1][1]) - columns[2] <= 4
+    if columns is None:
+        return False
+    first, second, value = columns
+    rest = rows[-1][1][value:]  # a pose table may have two rising columns too, but then more numbers
+    has_durations = value - first == 3 * (second - first)
+    return len(rest) <= 4 and (has_durations or (bool(rest) and not NUMBER.fullmatch(rest[0])))
 
 
 def read_labels(path: PathLike) -> list[Labels]:

@@ -8,6 +8,7 @@ from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts, LabelledSpan
 from stc_geometric.io.source import blame
 from stc_geometric.io.spans.events import Event, Labels, Unit
+from stc_geometric.progress import logger
 
 _SLOWEST_FPS = 4  # of a recording that does not tell its rate
 _USUAL_FPS = 30
@@ -84,6 +85,8 @@ def to_frames(
                 )
             if max(start, 0) < min(end, frames):
                 placed.append((max(start, 0), min(end, frames), event))
+            elif event.start < event.end:
+                logger.warning(f"{labels.path}: leaving out {_describe(event)}, which covers no frame.")
         return _disjoint(placed)
 
 

@@ -19,6 +19,7 @@ _UNITS: dict[str, Unit] = {  # the first that a column's name has
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), "ms"),
     **dict.fromkeys(("time", "timestamp", "t"), "s"),
 }
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _FILLERS = {"in", "hh", "mm", "number"}
 _LABEL = (
     "label",
@@ -68,7 +69,7 @@ def read(path: Path, header: list[str], rows: list[Row]) -> list[Labels]:
     inclusive = "last" in names[second] and unit in ("frames", "index")
 
     found: defaultdict[str, list[Event]] = defaultdict(list)
-    written: dict[bool, int] = {}  # a line with clock times, and one with numbers
+    times: list[tuple[int, str]] = []
     for line, row in rows:
         row = cells((line, row), header)
         if row == header or (row[0].startswith("#") and not any(row[1:])):
@@ -77,32 +78,43 @@ def read(path: Path, header: list[str], rows: list[Row]) -> list[Labels]:
         if not (row[first] or row[second] or row[label]):
             continue
         start, end = moment(row[first], line), moment(row[second], line)
-        written |= {
-            bool(CLOCK.fullmatch(row[column])): line for column in (first, second) if row[column] != "0"
-        }
+        times += [(line, row[first]), (line, row[second])]
         who = "" if track is None else text(row[track], line)
         events.append(
             Event(start, end + start * lasts + inclusive, text(row[label], line), f"line {line}", who)
         )
 
+    if unit != "s":
+        _refuse_thousands(times, unit)
+    clock = next((line for line, cell in times if CLOCK.fullmatch(cell)), None)
     fraction = next((e for events in found.values() for e in events if e.start % 1 or e.end % 1), None)
     unstated = unit == "frames or s" and "probability" not in names
     if unit == "frames or s":
-        unit = "s" if fraction or True in written else "index" if "probability" in names else unit
-    elif unit != "s" and True in written:
-        raise InputError(
-            f"line {written[True]} has a clock time, but its column is called {header[first]!r}."
-        )
+        unit = "s" if fraction or clock else "index" if "probability" in names else unit
+    elif unit != "s" and clock:
+        raise InputError(f"line {clock} has a clock time, but its column is called {header[first]!r}.")
     elif unit in ("frames", "index") and fraction:
         raise InputError(
             f"expected whole frames on {fraction.where}, found {fraction.start:g} and {fraction.end:g}. "
-            "Save them with no thousands separators. For seconds, call the columns start_seconds and end_seconds."
+            "For seconds, call the columns start_seconds and end_seconds."
         )
     if recording is not None and "" in found and len(found) > 1 and found[""]:
         raise InputError(f"{found[''][0].where} names no recording under {header[recording]!r}. Fill it in.")
     return [
         Labels(path, unit, (name,) if name else (), events, None, unstated) for name, events in found.items()
     ]
+
+
+def _refuse_thousands(times: list[tuple[int, str]], unit: Unit) -> None:
+    """``1.200`` beside ``75`` may be a frame. Among ``0.500`` and ``3.250``, it is seconds."""
+    marked = [(line, cell) for line, cell in times if not cell.isdecimal()]
+    if marked and all(_THOUSANDS.fullmatch(cell) for _, cell in marked):
+        line, cell = marked[0]
+        if unit != "frames or s" or any(cell.isdecimal() and int(cell) for _, cell in times):
+            raise InputError(
+                f"the mark in {cell!r} on line {line} may separate either decimals or thousands. Save numbers with no "
+                "thousands separator, or call the columns start_seconds and end_seconds."
+            )
 
 
 def _times(header: list[str]) -> tuple[Unit, int, int, bool]:
