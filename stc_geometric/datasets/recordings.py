@@ -17,11 +17,12 @@ from stc_geometric import io
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
 from stc_geometric.datasets.folder import _files_of
-from stc_geometric.datasets.folder_layout import _SPLITS, listed
-from stc_geometric.datasets.holdout import assign_folds, hold_out
+from stc_geometric.datasets.folder_layout import _SPLITS, listed, readable
 from stc_geometric.datasets.processing import Catalog, Entry
 from stc_geometric.datasets.recording_labels import BACKGROUND, Labelling, find_labels, is_run
+from stc_geometric.datasets.recording_sides import RecordingSides
 from stc_geometric.datasets.segments import Segments, window
+from stc_geometric.datasets.sides import Choice
 from stc_geometric.datasets.table import Splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.facts import Facts
@@ -83,7 +84,7 @@ class SkeletonRecordings(SkeletonDataset):
         split_seed: int = 0,
         reading: Reading | None = None,
     ) -> None:
-        self._choice = (test_fraction, fold, folds, group, split_seed)
+        self._choice = Choice(test_fraction, fold, folds, group, split_seed)
         self._skeleton = None if skeleton is None else Skeleton.resolve(skeleton)
         self._skeleton_file = Path(skeleton).resolve() if isinstance(skeleton, str | Path) else None
         self._reading = reading or Reading()
@@ -111,7 +112,7 @@ class SkeletonRecordings(SkeletonDataset):
         return f"no recordings were found. {_EXPECTED}"
 
     def _id(self, path: Path) -> str:
-        return path.relative_to(self.path).as_posix().encode(errors="backslashreplace").decode()
+        return readable(path.relative_to(self.path).as_posix())
 
     @cached_property
     def _parts(self) -> dict[Path, str]:
@@ -144,7 +145,7 @@ class SkeletonRecordings(SkeletonDataset):
             Entry(self._id(path), 0, str(path), partial(io.read, path, self._skeleton, reading), part)
             for path, part in self._parts.items()
         ]
-        return Catalog(["recording"], entries, reading=reading)
+        return Catalog(["recording"], entries, reading=reading, traced=True)
 
     # Splits.
 
@@ -159,19 +160,22 @@ class SkeletonRecordings(SkeletonDataset):
         return {"val", "test"} <= set(self.store.parts)
 
     def splits(self) -> Splits:
+        grouping = self._sides.grouping
         train, test = self.with_split("train"), self.with_split("test")
-        return Splits(train, test, self.with_split("val") if self.has_val else None, self.held_out)
+        return Splits(train, test, self.with_split("val") if self.has_val else None, self.held_out, grouping)
 
     def split_rows(self, split: str) -> np.ndarray:
         parts = np.array(self.store.parts)
-        if not self.held_out:
-            return np.flatnonzero(
-                np.isin(parts, [split] if self.has_val or split == "train" else ["val", "test"])
-            )
-        fraction, fold, folds, _, seed = self._choice
-        clips = (self.store.labels, self.store.content_hashes, None)
-        test = assign_folds(*clips, folds, seed) == fold if fold else hold_out(*clips, fraction, seed)
-        return np.flatnonzero(np.where(test, "test", "train") == split)
+        if split != "train" and "train" not in parts and split in parts:
+            return np.flatnonzero(parts == split)
+        if split == "val" and "val" in parts and not self.has_val:
+            split = "test"
+        return np.flatnonzero(self._sides.of == split)
+
+    @cached_property
+    def _sides(self) -> RecordingSides:
+        spans = [[label for _, _, label in facts.spans or ()] for facts in self._facts]
+        return RecordingSides(self.path, self.store, self._choice, spans)
 
     # Labels and frames.
 
@@ -188,7 +192,7 @@ class SkeletonRecordings(SkeletonDataset):
     @property
     def clip_facts(self) -> list[Facts]:
         """Each recording's facts, with its ``spans``."""
-        return [self._facts[row] for row in self._selected.tolist()]
+        return [self._facts[row] for row in self.rows.tolist()]
 
     @property
     def labels(self) -> Tensor:
@@ -240,4 +244,4 @@ class SkeletonRecordings(SkeletonDataset):
         Args:
             background: Whether what lies between them is a last class, in clips no longer than the longest span.
         """
-        return Segments(self, self._selected.tolist(), BACKGROUND if background else None)
+        return Segments(self, BACKGROUND if background else None)

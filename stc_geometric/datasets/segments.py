@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -64,14 +64,14 @@ class Segments(SkeletonDataset):
 
     split_names = ()
 
-    def __init__(self, recordings: SkeletonDataset, rows: Sequence[int], background: str | None) -> None:
+    def __init__(self, recordings: SkeletonDataset, background: str | None) -> None:
         super(SkeletonDataset, self).__init__(transform=recordings.transform)
         store, known = recordings.store, recordings.clip_facts
         classes = recordings.classes + ([background] if background not in (None, *recordings.classes) else [])  # type: ignore[list-item]
         labels = {name: label for label, name in enumerate(classes)}
         longest = max((end - start for facts in known for start, end, _ in facts.spans or ()), default=256)
         cuts, cut_facts = [], []
-        for row, facts in zip(rows, known, strict=True):
+        for row, facts in zip(recordings.rows.tolist(), known, strict=True):
             spans = list(facts.spans or ())
             if background:
                 spans = sorted([*spans, *_gaps(spans, store.frames.item(row), longest, background)])
