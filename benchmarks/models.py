@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import psutil
 import torch
@@ -14,15 +15,17 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Module
 
-from benchmarks.peer import Peer
+from benchmarks.peer import Peer, ReleasedCTRGCN
 from benchmarks.timing import parse, print_table
 from stc_geometric import ops
-from stc_geometric.models import STGCN, SkeletonClassifier, STCNet, present_slots
+from stc_geometric.models import CTRGCN, STGCN, SkeletonClassifier, STCNet, STGCNPlusPlus, present_slots
 
 CLASSES = 60
 NETWORKS: dict[str, Callable[[], Module]] = {
     "STCNet": lambda: STCNet("ntu25", CLASSES),
     "ST-GCN++": lambda: Peer(True, CLASSES),
+    "STGCNPlusPlus": lambda: STGCNPlusPlus("ntu25", CLASSES),
+    "CTRGCN": lambda: CTRGCN("ntu25", CLASSES),
     "STGCN": lambda: STGCN("ntu25", CLASSES),
     "ST-GCN": lambda: Peer(False, CLASSES),
     "STCNet, coco17": lambda: STCNet("coco17", CLASSES),
@@ -109,6 +112,16 @@ def against_peers(device: str, measure: Callable[..., dict[str, float]], only: s
         (f"training, batch {batch}, two people", stgcn, training, training, both),
         (f"inference, batch {batch}", stgcn, inference, inference, both),
     ]
+    for pair in (
+        ("STGCNPlusPlus", "ST-GCN++"),
+        ("CTRGCN", "CTR-GCN" if "CTR-GCN" in NETWORKS else "ST-GCN++"),
+    ):
+        cases += [
+            (f"training, batch {batch}, two people", pair, training, training, both),
+            (f"training, batch {batch}, NTU's mix", pair, training, training, mixed),
+            (f"inference, batch {batch}", pair, inference, inference, both),
+            ("inference, one clip", pair, inference, inference, clips(1)),
+        ]
     if device == "cuda":
         tuned = partial(training, bfloat16=True, compiled=True)
         cases += [
@@ -147,7 +160,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", default="", help="runs the rows whose title contains this")
+    parser.add_argument(
+        "--ctrgcn", type=Path, help="a clone of CTR-GCN; without it, ours runs beside ST-GCN++"
+    )
     options, measure = parse(parser, seconds=3.0)
+    if options.ctrgcn:
+        NETWORKS["CTR-GCN"] = partial(ReleasedCTRGCN, options.ctrgcn, CLASSES)
     if options.device == "cuda" and not torch.cuda.is_available():
         parser.error("torch finds no CUDA device")
     hardware = (

@@ -1,6 +1,9 @@
-"""MMAction2's ST-GCN and ST-GCN++, with the pooling and classifier of its GCNHead."""
+"""MMAction2's ST-GCN and ST-GCN++, with the pooling and classifier of its GCNHead, and the authors' CTR-GCN."""
 
+import importlib
+import sys
 import warnings
+from pathlib import Path
 
 from torch import Tensor
 from torch.nn import Linear, Module
@@ -28,3 +31,17 @@ class Peer(Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.backbone(x).mean((3, 4)).mean(1))
+
+
+class ReleasedCTRGCN(Module):
+    """CTR-GCN on ``nturgb+d``, from a clone of its authors' repository, since no package holds it."""
+
+    def __init__(self, clone: Path, num_classes: int = 60) -> None:
+        super().__init__()
+        if not (clone / "model" / "ctrgcn.py").is_file():
+            raise SystemExit(f"{clone}: not a clone of https://github.com/Uason-Chen/CTR-GCN")
+        sys.path.insert(0, str(clone))
+        self.model = importlib.import_module("model.ctrgcn").Model(num_classes, graph="graph.ntu_rgb_d.Graph")
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.model(x.permute(0, 4, 2, 3, 1))

@@ -42,7 +42,6 @@ class Family:
         limits: The largest value of each argument. A model file is checked against them before anything is built.
         portable: Arguments that replace a model file's own, giving the same function without any extra.
         measure: The arguments that follow from the training set, given the others.
-        importer: Reads other libraries' weights.
     """
 
     name: str
@@ -52,7 +51,11 @@ class Family:
     limits: Mapping[str, int] = field(default_factory=dict)
     portable: Arguments = field(default_factory=dict)
     measure: Callable[[Arguments, Task], Arguments] = lambda arguments, task: {}
-    importer: Any = None
+
+    @property
+    def importer(self) -> Any:
+        """What reads other libraries' weights of the network, if it declares an ``Importer``."""
+        return getattr(self.network, "importer", None)
 
     def variant(self, name: str) -> Arguments:
         """The arguments of a variant, whose name may be in any letter case."""

@@ -2,29 +2,64 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn import BatchNorm1d, Sequential
 
 from stc_geometric.errors import InputError
-from stc_geometric.files import PathLike
-from stc_geometric.io.source import blame
-from stc_geometric.models.base import SkeletonClassifier, normalize_input
-from stc_geometric.models.checkpoints import load_tensors, translate
+from stc_geometric.models.base import normalize_input
+from stc_geometric.models.checkpoints import Checkpoint, State
 from stc_geometric.models.family import Family, Task
+from stc_geometric.models.importable import ImportableClassifier, Importer, Stages, Translation, partition_of
 from stc_geometric.nn import STGCNUnit
-from stc_geometric.progress import logger
 from stc_geometric.recipes import Recipe
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.transforms.graph import PartitionAdjacency
 
+# The released code's names for the parts of a unit, and those of PYSKL and MMAction2.
+_RELEASED = ("tcn.0", "tcn.2", "tcn.3", "residual.0", "residual.1")
+_MMLAB = ("gcn.bn", "tcn.conv", "tcn.bn", "residual.conv", "residual.bn")
 
-class STGCN(SkeletonClassifier):
+
+def _translate(source: Checkpoint) -> Translation:
+    source.expect({"type": "STGCN", "tcn_type": "unit_tcn", "gcn_with_res": False})
+    names = source.blocks("st_gcn_networks.{}" if source.peer == "st-gcn" else "gcn.{}", "gcn.conv.weight")
+    units = [_unit(source, name, index) for index, name in enumerate(names)]
+    arguments = {
+        "in_channels": units[0]["conv.lin.weight"].size(1),
+        "partition": partition_of(units[0]["adjacency"]),
+        "units": 9 if len(units) == 9 else 10,
+        "edge_importance": "importance" in units[0],
+    }
+    return Translation(units[0]["adjacency"].size(1), arguments, units, source.norm("input_norm", "data_bn"))
+
+
+def _unit(source: Checkpoint, name: str, index: int) -> State:
+    released, key = source.peer == "st-gcn", f"edge_importance.{index}"
+    if released:
+        adjacency, importance = source.take("A").mT, source.take(key).mT if key in source else None
+    else:
+        adjacency, importance = source.graph(f"{name}.gcn")
+    norm, temporal, temporal_norm, *shortcut = (
+        f"{name}.{part}" for part in (_RELEASED if released else _MMLAB)
+    )
+    return {
+        "adjacency": adjacency,
+        **({} if importance is None else {"importance": importance}),
+        "conv.lin.weight": source.take(f"{name}.gcn.conv.weight").flatten(1),
+        "tap_bias": source.take(f"{name}.gcn.conv.bias").view(len(adjacency), -1),
+        "temporal_weight": source.temporal(temporal),
+        "temporal_bias": source.take(f"{temporal}.bias"),
+        **source.norm("norm", norm),
+        **source.norm("temporal_norm", temporal_norm),
+        **source.shortcut("shortcut", *shortcut),
+    }
+
+
+class STGCN(ImportableClassifier):
     """The network of `"Spatial Temporal Graph Convolutional Networks for Skeleton-Based Action Recognition"
-    <https://arxiv.org/abs/1801.07455>`_.
+    <https://arxiv.org/abs/1801.07455>`_. :meth:`from_checkpoint` loads the weights of st-gcn, PYSKL and MMAction2.
 
     Args:
         skeleton: The layout of the joints, or its name.
@@ -39,6 +74,7 @@ class STGCN(SkeletonClassifier):
         baseline: ``"tcn"`` joins all joints into one vector per frame. ``"local"`` gives every edge its own
             filter. Neither has a partition or edge importance.
         peer: Set by :meth:`from_checkpoint`. The model then pools over empty slots too, as its source does.
+        stages: The channels and the stride of each unit, in place of ``width`` and ``units``.
 
     Shapes:
         - **input:** ``[N, M, T, V, in_channels]``, or a batch of :class:`~stc_geometric.SkeletonData`
@@ -48,6 +84,13 @@ class STGCN(SkeletonClassifier):
         >>> STGCN(Skeleton.named("ntu25"), num_classes=60, width=16)(torch.randn(2, 1, 8, 25, 3)).shape
         torch.Size([2, 60])
     """
+
+    importer = Importer(
+        "plain ST-GCN",
+        lambda source: "st_gcn_networks.0.tcn.2.weight" in source or "gcn.0.tcn.conv.weight" in source,
+        _translate,
+        "units",
+    )
 
     def __init__(
         self,
@@ -62,18 +105,17 @@ class STGCN(SkeletonClassifier):
         radii: Sequence[float] | None = None,
         baseline: str | None = None,
         peer: str | None = None,
+        stages: Stages | None = None,
     ) -> None:
         radii = None if radii is None else list(map(float, radii))
         config = {
             name: value for name, value in locals().items() if name not in ("self", "skeleton", "__class__")
         }
-        super().__init__(skeleton, config, features=4 * width, stride=4)
         if units not in (9, 10):
             raise InputError(f"expected 9 or 10 units, received {units}.")
+        super().__init__(skeleton, config, blocks=units)
         if baseline not in (None, "tcn", "local"):
             raise InputError(f"unknown baseline {baseline!r}. Use 'tcn' or 'local'.")
-        self.peer = peer
-        self.pools_absent = peer is not None
         features = self.skeleton.num_joints * in_channels
         if baseline == "tcn":
             adjacency, channels = torch.ones(1, 1, 1), features
@@ -85,22 +127,22 @@ class STGCN(SkeletonClassifier):
 
         self.input_norm = BatchNorm1d(features)
         self.units = Sequential()
-        for index, factor in enumerate([1] * (units - 6) + [2] * 3 + [4] * 3):
+        for index, (_, after, stride) in enumerate(self.stages):
             unit = STGCNUnit(
                 channels,
-                width * factor,
+                after,
                 adjacency,
-                stride=2 if units - index in (6, 3) else 1,
+                stride=stride,
                 residual=index > 0,
                 edge_importance=edge_importance and baseline is None,
                 dropout=dropout if index > 0 else 0.0,
                 shared=baseline != "local",
             )
             self.units.append(unit)
-            channels = width * factor
+            channels = after
 
     def encode(self, x: Tensor) -> Tensor:
-        """Maps people ``[P, T, V, C]`` to features ``[P, ceil(T / 4), V, 4 * width]``."""
+        """Maps people ``[P, T, V, C]`` to features ``[P, ceil(T / stride), V, features]``."""
         x = normalize_input(x, self.input_norm)
         return self.units(x.flatten(2)[:, :, None] if self.config["baseline"] == "tcn" else x)
 
@@ -115,37 +157,6 @@ class STGCN(SkeletonClassifier):
         """As for any classifier, without the units' biases, which have a row for each tap."""
         biases = {unit.tap_bias for unit in self.modules() if isinstance(unit, STGCNUnit)}
         return [matrix for matrix in super().matrices() if matrix not in biases]
-
-    @classmethod
-    def from_checkpoint(cls, path: PathLike, skeleton: Skeleton | str | None = None) -> Self:
-        """Loads an ST-GCN saved by st-gcn, PYSKL or MMAction2 1.x, in evaluation mode. No code in it runs.
-
-        The graph comes from the checkpoint. ``peer`` is then ``"st-gcn"``, ``"pyskl"`` or ``"mmaction2"``.
-        Like its source, the model averages over all person slots, so give it as many as it was trained with.
-
-        Args:
-            path: The ``.pt`` or ``.pth`` file.
-            skeleton: The layout of the joints. By default, whichever of ``ntu25``, ``openpose18`` and
-                ``coco17`` has as many.
-
-        Raises:
-            InputError: If the file is damaged, holds another network or is for another number of joints.
-        """
-        layout = None if skeleton is None else Skeleton.resolve(skeleton)
-        with blame(path):
-            layout, config, state = translate(load_tensors(Path(path)), layout)
-            with torch.device("meta"):  # the sizes come from the file, so check them before allocating
-                expected = cls(layout, **config).state_dict()
-            for key, value in state.items():
-                if value.shape != expected[key].shape:
-                    raise InputError(
-                        f"expected {list(expected[key].shape)} for {key}, received {list(value.shape)}. "
-                        "Only the standard ST-GCN loads."
-                    )
-            model = cls(layout, **config)
-        model.load_state_dict(state)
-        logger.info(f"These {model.peer} weights keep their source's pooling: empty person slots count too.")
-        return model.eval()
 
 
 def _released(task: Task) -> Recipe:

@@ -6,6 +6,7 @@ from stc_geometric.ops.convolutions import graph_conv, pointwise, temporal_conv
 from stc_geometric.ops.curves import attend, nearest_joints, trace_curves
 from stc_geometric.ops.edges import can_sum_edges, sum_edges
 from stc_geometric.ops.plain import finish, join, linear, mix_joints, pool_curves
+from stc_geometric.ops.topology import topology_conv
 
 __all__ = [
     "attend",
@@ -23,6 +24,7 @@ __all__ = [
     "prefer_kernels",
     "sum_edges",
     "temporal_conv",
+    "topology_conv",
     "trace_curves",
     "uses_kernels",
 ]

@@ -10,7 +10,14 @@ from torch.testing import assert_close
 
 from stc_geometric import ops
 from stc_geometric.models import STCNet
-from stc_geometric.nn import DilatedSkeletonConv, SpatioTemporalCurve, STCBlock, STGCNUnit
+from stc_geometric.nn import (
+    CTRGCNBlock,
+    DilatedSkeletonConv,
+    SpatioTemporalCurve,
+    STCBlock,
+    STGCNPlusPlusBlock,
+    STGCNUnit,
+)
 
 ADJACENCY = torch.rand(2, 3, 5, 5, generator=torch.Generator().manual_seed(0)) / 5
 
@@ -30,6 +37,8 @@ LAYERS = {
     "block": lambda: STCBlock(8, 16, ADJACENCY, stride=2),
     "curve block": lambda: STCBlock(8, 8, ADJACENCY, curve=SpatioTemporalCurve(8)),
     "unit": lambda: STGCNUnit(8, 16, ADJACENCY[0]),
+    "plus plus": lambda: STGCNPlusPlusBlock(8, 16, ADJACENCY[0], stride=2),
+    "ctr": lambda: CTRGCNBlock(8, 16, ADJACENCY[0], stride=2),
 }
 every_layer = pytest.mark.parametrize("name", LAYERS)
 both_paths = pytest.mark.parametrize("fused", [False, True])

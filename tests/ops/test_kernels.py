@@ -196,9 +196,11 @@ def test_the_vector_widths_of_other_cpus(lanes):
         "nearest_joints",
         "trace_curves",
         "attend",
+        "topology_conv",
         "asked_for",
     ]
-    command = [sys.executable, "-m", "pytest", "-qx", "--noconftest", __file__, "-k", " or ".join(names)]
+    files = [__file__, __file__.replace("test_kernels", "test_topology")]
+    command = [sys.executable, "-m", "pytest", "-qx", "--noconftest", *files, "-k", " or ".join(names)]
     done = subprocess.run(command, env=os.environ | {"STC_LANES": str(lanes)}, capture_output=True, text=True)
     assert done.returncode == 0 and f"{len(names)} passed" in done.stdout, done.stdout
 

@@ -8,7 +8,16 @@ import numba
 
 from stc_geometric.ops.cpu.convolutions import graph_conv, pointwise, temporal_conv
 from stc_geometric.ops.cpu.curves import attend, nearest_joints, trace_curves
+from stc_geometric.ops.cpu.topology import mix_channels
 
 AVAILABLE = not numba.config.DISABLE_JIT
 
-__all__ = ["attend", "graph_conv", "nearest_joints", "pointwise", "temporal_conv", "trace_curves"]
+__all__ = [
+    "attend",
+    "graph_conv",
+    "mix_channels",
+    "nearest_joints",
+    "pointwise",
+    "temporal_conv",
+    "trace_curves",
+]
