@@ -189,7 +189,8 @@ def _convolve(
     weights = [weight for weight in map(_plain_weight, convs) if weight is not None]
     if len(weights) == len(convs):
         return ops.graph_conv(x, weights, adjacency, bias=bias, norm=norm, residual=residual, relu=True)
-    shares = zip(convs, x.chunk(len(convs), -1), adjacency.unbind(), strict=True)
+    # Without gradients, torch's FlopCounterMode fails on a module that is given a view of a parameter.
+    shares = zip(convs, x.chunk(len(convs), -1), adjacency.clone().unbind(), strict=True)
     out = ops.join([conv(share, kernel) for conv, share, kernel in shares])
     return ops.finish(out, bias, norm, residual, True)
 
