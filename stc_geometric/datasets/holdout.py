@@ -22,6 +22,11 @@ def _units(hashes: Sequence[str], groups: Sequence[Hashable] | None, seed: int) 
     return sorted(units.values(), key=rank)
 
 
+def _counts(labels: np.ndarray, clips: list[int] | slice, classes: int = 0) -> np.ndarray:
+    """How often each class occurs. ``labels`` has each clip's class, or its counts as ``[clips, classes]``."""
+    return np.bincount(labels[clips], minlength=classes) if labels.ndim == 1 else labels[clips].sum(0)
+
+
 def hold_out(
     labels: np.ndarray,
     hashes: Sequence[str],
@@ -34,7 +39,7 @@ def hold_out(
 
     With ``fit``, groups that do not exceed that share are taken first.
     """
-    totals = np.bincount(labels)
+    totals = _counts(labels, slice(None))
     wanted = np.maximum(np.round(fraction * totals), 1)
     taken = np.zeros_like(totals)
     test = np.zeros(len(labels), bool)
@@ -44,12 +49,12 @@ def hold_out(
 
     units = _units(hashes, groups, seed)
     for unit in units if fit else ():
-        after = taken + np.bincount(labels[unit], minlength=len(totals))
-        if ((after <= wanted) & (after < totals))[labels[unit]].all():
+        after = taken + _counts(labels, unit, len(totals))
+        if (after > taken).any() and ((after <= wanted) & (after < totals))[after > taken].all():
             test[unit], taken = True, after
     for covering in (False, True):  # the second round serves the classes that whole groups overshoot
         for unit in sorted(units, key=len) if covering else units:
-            counts = np.bincount(labels[unit], minlength=len(totals))
+            counts = _counts(labels, unit, len(totals))
             if test[unit[0]] or (taken + counts == totals)[counts > 0].any():
                 continue
             if not taken[counts > 0].all() if covering else error(taken + counts) < error(taken):
@@ -68,11 +73,11 @@ def assign_folds(
             f"{folds} folds need as many {'groups' if groups else 'distinct clips'}, but there are only "
             f"{len(units)}. Use fewer folds."
         )
-    totals = np.maximum(np.bincount(labels), 1)
+    totals = np.maximum(_counts(labels, slice(None)), 1)
     loads = np.zeros((folds, len(totals)), np.int64)
     assigned = np.zeros(len(labels), np.int64)
     for unit in sorted(units, key=len, reverse=True):
-        counts = np.bincount(labels[unit], minlength=len(totals))
+        counts = _counts(labels, unit, len(totals))
         fold = np.lexsort((loads.sum(1), (loads * counts / totals**2).sum(1)))[0]
         loads[fold] += counts
         assigned[unit] = fold + 1

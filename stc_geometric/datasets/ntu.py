@@ -1,10 +1,12 @@
 """The NTU RGB+D 60 and 120 benchmarks."""
 
+import hashlib
 import re
 import sys
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
 from stc_geometric.datasets.ntu_protocols import (
@@ -59,6 +61,11 @@ class NTURGBD(SkeletonDataset):
     url = (
         "https://raw.githubusercontent.com/shahroudy/NTURGB-D/ac2ebc87e6e9777ea6bac67e65e53b325b903f74/Matlab"
     )
+    #: The SHA-256 of each list's sample names, sorted and joined.
+    checksums: ClassVar[dict[int, str]] = {
+        60: "2e70c7167693867aa697a72c1a63e32193a788220a8387de17e933d8b12caecf",
+        120: "597eeeeb1dd730e7d048f7602b1c7cfb836824c8e6d7ea9a4589c78fa0a810f6",
+    }
 
     def __init__(
         self,
@@ -115,9 +122,16 @@ class NTURGBD(SkeletonDataset):
     def fetch(self, folder: Path, files: list[str]) -> None:
         if self._may_download and not is_peer_file(files[0]) and not files[-1].lower().endswith(".txt"):
             try:
-                download(f"{self.url}/{_LISTS[self._size]}", folder / _LISTS[self._size], _read_missing)
+                download(f"{self.url}/{_LISTS[self._size]}", folder / _LISTS[self._size], self._check_list)
             except DownloadError as error:
                 logger.info(f"The download failed: {error}")
+
+    def _check_list(self, path: Path) -> None:
+        if (
+            hashlib.sha256("".join(sorted(_read_missing(path))).encode()).hexdigest()
+            != self.checksums[self._size]
+        ):
+            raise InputError(f"{path}: its names do not have the checksum of the authors' list.")
 
     def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
         catalog = (

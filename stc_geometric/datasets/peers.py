@@ -7,6 +7,7 @@ import tokenize
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -17,6 +18,7 @@ import torch
 from stc_geometric.data import SkeletonData
 from stc_geometric.datasets.processing import Entry
 from stc_geometric.errors import InputError, MissingDataError
+from stc_geometric.facts import Facts
 from stc_geometric.io.safe_pickle import load_pickle
 from stc_geometric.storage.archives import MAX_MEMBER_BYTES, open_zip, zip_errors
 
@@ -24,6 +26,7 @@ SUFFIXES = (".pkl", ".npz", ".npy")
 MAX_CLIPS = 2_000_000
 _SKELETONS = {25: "ntu25", 17: "coco17", 18: "openpose18"}
 _SPINE_MID = 1
+_KINECT = Facts(fps=30, units="world", up=1)
 
 
 class PeerFile(NamedTuple):
@@ -82,11 +85,12 @@ def read_peer_files(files: list[str], stack: ExitStack, kinetics: bool) -> PeerF
     return _read_npz(paths[0], stack)
 
 
-def _clip(x: np.ndarray, score: np.ndarray | None = None) -> SkeletonData:
+def _clip(x: np.ndarray, score: np.ndarray | None, facts: Facts) -> SkeletonData:
     return SkeletonData(
         x=torch.from_numpy(x.astype(np.float32)),
         score=None if score is None else torch.from_numpy(score.astype(np.float32)),
         skeleton=_SKELETONS[x.shape[2]],
+        facts=facts,
     )
 
 
@@ -104,7 +108,9 @@ def _read_pickle(path: Path, joints: tuple[int, ...]) -> PeerFile:
                 raise InputError(
                     f"{path}: it is only an index into other files, without keypoints of its own."
                 )
-            load = partial(_pickled_clip, clip["keypoint"], clip.get("keypoint_score"), joints)
+            shape = clip.get("img_shape")
+            size = None if shape is None else (int(shape[1]), int(shape[0]))
+            load = partial(_pickled_clip, clip["keypoint"], clip.get("keypoint_score"), joints, size)
             entries.append(Entry(str(name), label, f"{path}: {name}", load, " ".join(parts[name])))
     except (KeyError, TypeError, AttributeError, IndexError):
         raise InputError(
@@ -114,7 +120,7 @@ def _read_pickle(path: Path, joints: tuple[int, ...]) -> PeerFile:
     return PeerFile(entries)
 
 
-def _pickled_clip(x: Any, score: Any, joints: tuple[int, ...]) -> SkeletonData:
+def _pickled_clip(x: Any, score: Any, joints: tuple[int, ...], size: tuple[int, int] | None) -> SkeletonData:
     arrays = [x] if score is None else [x, score]
     if not all(isinstance(array, np.ndarray) and array.dtype.kind in "fiu" for array in arrays):
         raise InputError("its keypoints are not an array of numbers.")
@@ -122,9 +128,10 @@ def _pickled_clip(x: Any, score: Any, joints: tuple[int, ...]) -> SkeletonData:
         raise InputError(
             f"expected keypoints as [M, T, V, 2 or 3] with V in {joints}, received {list(x.shape)}."
         )
+    facts = _KINECT if x.shape[2] == 25 else Facts(image_size=size, units="pixels", up=1)
     if score is None and x.shape[2] != 25 and x.shape[3] == 3:  # 2D layouts: the third value is the score
-        return _clip(x[..., :2], x[..., 2])
-    return _clip(x, score)
+        return _clip(x[..., :2], x[..., 2], facts)
+    return _clip(x, score, facts)
 
 
 class _Rows:
@@ -169,7 +176,7 @@ def _unpadded(x: np.ndarray) -> np.ndarray:
     return x[present.any(1), : np.flatnonzero(present.any(0)).max(initial=-1) + 1]
 
 
-def _ntu_clip(x: np.ndarray) -> SkeletonData:
+def _ntu_clip(x: np.ndarray, up: int = 1) -> SkeletonData:
     x = _unpadded(x).astype(np.float32)
     if len(x) == 2 and np.array_equal(
         x[0], x[1]
@@ -177,12 +184,16 @@ def _ntu_clip(x: np.ndarray) -> SkeletonData:
         x = x[:1]
     # Centring left this joint at exactly zero, which would mark it as missing.
     x[x.any((2, 3)) & ~x[:, :, _SPINE_MID].any(-1), _SPINE_MID] = 1e-9
-    return _clip(x)
+    return _clip(x, None, replace(_KINECT, up=up))
 
 
 def _kinetics_clip(x: np.ndarray, y_sign: int) -> SkeletonData:
     x = _unpadded(x)
-    return _clip(x[..., :2] * np.array([1, y_sign], np.float32) + 0.5, x[..., 2])
+    return _clip(
+        x[..., :2] * np.array([1, y_sign], np.float32) + 0.5,
+        x[..., 2],
+        Facts(fps=30, units="fractions", up=1),
+    )
 
 
 def _load_row(
@@ -240,8 +251,13 @@ def _read_npy(path: Path, label_path: Path, stack: ExitStack, kinetics: bool) ->
             f"{label_path}: it has {len(clips)} labels for the {len(rows)} clips of {path.name}."
         )
 
-    # Both projects subtract 0.5 from Kinetics' coordinates, and 2s-AGCN then negates y.
-    make = partial(_kinetics_clip, y_sign=-1 if "joint" in path.name else 1) if kinetics else _ntu_clip
+    # Both projects subtract 0.5 from Kinetics' coordinates. 2s-AGCN then negates y, and turns NTU's spines along z.
+    agcn = "joint" in path.name
+    make = (
+        partial(_kinetics_clip, y_sign=-1 if agcn else 1)
+        if kinetics
+        else partial(_ntu_clip, up=2 if agcn else 1)
+    )
     arrange = operator.methodcaller("transpose", 3, 1, 2, 0)
     part = path.name.partition("_")[0]
     return [

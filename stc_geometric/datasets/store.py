@@ -159,6 +159,19 @@ class Store(RecordFile):
         self._unhashed.discard(row)
         return clip
 
+    def window(self, row: int, start: int, stop: int) -> Arrays:
+        """A copy of some of a clip's frames. No others are read."""
+        people, frames, joints = self.people.item(row), self.frames.item(row), self.skeleton.num_joints
+        first, parts = self._starts.item(row), []
+        for shape in ((joints, self.channels), (joints,)):
+            step = math.prod(shape) * _FLOAT.itemsize
+            views = [
+                self.read(first + (m * frames + start) * step, (stop - start) * step) for m in range(people)
+            ]
+            parts.append(np.frombuffer(bytearray().join(views), _FLOAT).reshape(people, stop - start, *shape))
+            first += people * frames * step
+        return parts[0], parts[1]
+
     def extras(self, row: int) -> dict[str, Any]:
         """The inverse of :func:`encode_extras` for one clip."""
         start, size = self._extras_starts.item(row), self._extras_sizes.item(row)

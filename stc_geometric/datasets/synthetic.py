@@ -1,5 +1,6 @@
 """Generated actions of a stick figure, for trying the library without any download."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -86,6 +87,14 @@ def _perform(action: str, rng: np.random.Generator) -> np.ndarray:
     return np.round(x @ facing.T + place + rng.normal(0, rng.uniform(0.002, 0.01), x.shape), 4)
 
 
+def _is_generated(path: Path) -> bool:
+    """Whether a file bears a generated clip's name, both outside and inside."""
+    if not re.fullmatch(rf"synthetic_(train|test)_({'|'.join(_ACTIONS)})_\d+\.json", path.name):
+        return False
+    with path.open("rb") as file:
+        return file.read(200).startswith(b'{"file_name":"%s","skeletons":' % path.stem.encode())
+
+
 def write_synthetic_actions(
     folder: PathLike, clips_per_class: int | tuple[int, int] = (40, 15), seed: int = 0
 ) -> Path:
@@ -117,7 +126,7 @@ def write_synthetic_actions(
         paths = [path for split in ("train", "test") for path in folder.glob(f"{split}/**/[!.]*")]
         return sorted(path for path in paths if path.is_file())
 
-    if foreign := [path for path in existing() if not path.match("synthetic_*.json")]:
+    if foreign := [path for path in existing() if not _is_generated(path)]:
         raise InputError(f"{folder}: it holds other data, such as {foreign[0]}. Choose an empty folder.")
     if existing() != sorted(files) or any(path.read_bytes() != content for path, content in files.items()):
         with locked(folder / SkeletonFolder.processed_folder):

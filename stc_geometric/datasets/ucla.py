@@ -1,5 +1,6 @@
 """The Northwestern-UCLA benchmark."""
 
+import hashlib
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
 from stc_geometric.datasets.processing import Catalog, Entry, read_raw
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.files import PathLike
-from stc_geometric.storage.archives import FileFinder
+from stc_geometric.storage.archives import FileFinder, RawFile
 from stc_geometric.storage.downloads import DownloadError, download
 
 _ACTIONS = {
@@ -23,7 +24,16 @@ _ACTIONS = {
     11: "throw",
     12: "carry",
 }
+CLASSES = tuple(_ACTIONS.values())
 _FILES = FileFinder(r"(?P<id>a\d\d_s\d\d_e\d\d_v0[123])\.json", archives="all_sqe")
+
+
+def digest_of(files: dict[str, RawFile]) -> str:
+    """The SHA-256 of each clip's name and little-endian float32 coordinates."""
+    digest = hashlib.sha256()
+    for name, file in files.items():
+        digest.update(name.encode() + read_raw(file, "ucla20").x.numpy().astype("<f4").tobytes())
+    return digest.hexdigest()
 
 
 class NorthwesternUCLA(SkeletonDataset):
@@ -39,6 +49,8 @@ class NorthwesternUCLA(SkeletonDataset):
 
     name = "ucla"
     url = "https://www.dropbox.com/s/10pcm4pksjy6mkq/all_sqe.zip?dl=1"
+    #: The SHA-256 of a download's clips, by their names and values, whatever way the archive packs them.
+    checksum = "31e4b9b88712d05a2c0be1ad46895f9e898ccbe9d6487d48ed1a98584572efb7"
 
     def __init__(
         self,
@@ -78,8 +90,10 @@ class NorthwesternUCLA(SkeletonDataset):
 
     def _check_archive(self, path: Path) -> None:
         with ExitStack() as stack:
-            if not _FILES.open([str(path)], stack):
+            if not (files := _FILES.open([str(path)], stack)):
                 raise InputError(f"{path}: it holds no Northwestern-UCLA files.")
+            if digest_of(files) != self.checksum:
+                raise InputError(f"{path}: its clips do not have the checksum of Northwestern-UCLA's.")
 
     def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
         labels = {action: label for label, action in enumerate(_ACTIONS)}
@@ -89,4 +103,4 @@ class NorthwesternUCLA(SkeletonDataset):
                 raise InputError(f"{file}: Northwestern-UCLA has no action {action}. Remove the file.")
             part = "test" if name.endswith("3") else "train"
             entries.append(Entry(name, labels[action], str(file), partial(read_raw, file, "ucla20"), part))
-        return Catalog(list(_ACTIONS.values()), entries, drop_empty=True)
+        return Catalog(CLASSES, entries, drop_empty=True)

@@ -1,3 +1,4 @@
+import hashlib
 import shutil
 
 import pytest
@@ -94,16 +95,26 @@ def test_the_list_is_downloaded(root, server, monkeypatch):
     monkeypatch.setattr(NTURGBD, "url", server.url)
     server.files[f"/{LIST}"] = b"<html>Sign in to this network</html>"
     assert NTURGBD(root).sample_ids == [A, C] and not (root / LIST).exists()
+    monkeypatch.setattr(NTURGBD, "checksums", {60: hashlib.sha256(C.encode()).hexdigest()})
+    server.files[f"/{LIST}"] = f"{HEADER}{A}\n".encode()
+    assert NTURGBD(root, force_reload=True).sample_ids == [A, C] and not (root / LIST).exists()
     server.files[f"/{LIST}"] = f"{HEADER}{C}\n".encode()
     NTURGBD(root, force_reload=True, download=False)
     assert NTURGBD(root, force_reload=True).sample_ids == NTURGBD(root).sample_ids == [A]
-    assert len(server.requests) == 2
+    assert len(server.requests) == 3
 
 
 def test_the_real_list_of_120_serves_60(root, shared_data):
     shutil.copy(shared_data / "lists/NTU_RGBD120_samples_with_missing_skeletons.txt", root)
     write_ntu(root / "S001C002P005R002A008.skeleton", distinct("listed", 25))
     assert NTURGBD(root).sample_ids == [A, C]
+
+
+@pytest.mark.parametrize(("size", "name"), [(60, LIST), (120, LIST.replace("RGBD", "RGBD120"))])
+def test_the_real_lists_pass_as_downloads(root, shared_data, monkeypatch, size, name):
+    monkeypatch.setattr(NTURGBD, "url", (shared_data / "lists").as_uri())
+    NTURGBD(root, size)
+    assert (root / name).exists()
 
 
 def test_all_damaged_files_are_named(root):

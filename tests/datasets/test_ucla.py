@@ -1,7 +1,10 @@
 import errno
+import hashlib
+import io
 import json
 import os
 import shutil
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,10 +20,20 @@ def raw(tmp_path):
     return write_all_sqe(tmp_path / "raw")
 
 
+def checksum(root):
+    digest = hashlib.sha256()
+    for path in sorted(root.glob("all_sqe/*.json")):
+        digest.update(
+            path.stem.encode() + np.array(json.loads(path.read_text())["skeletons"], "<f4").tobytes()
+        )
+    return digest.hexdigest()
+
+
 @pytest.fixture
 def site(server, raw, monkeypatch):
     server.files["/all_sqe.zip"] = zipped(raw)
     monkeypatch.setattr(NorthwesternUCLA, "url", f"{server.url}/all_sqe.zip")
+    monkeypatch.setattr(NorthwesternUCLA, "checksum", checksum(raw))
     return server
 
 
@@ -62,6 +75,24 @@ def test_a_failed_download_leaves_nothing(tmp_path, site, content, extra, cause)
     assert not list((tmp_path / "new").glob("*.zip"))
     site.files, site.extra = good, 0
     assert len(NorthwesternUCLA(tmp_path / "new")) == 8
+
+
+def test_a_download_with_other_values_is_refused(tmp_path, raw, site):
+    shutil.copy(raw / "all_sqe/a01_s01_e00_v01.json", raw / "all_sqe/a01_s01_e00_v02.json")
+    site.files["/all_sqe.zip"] = zipped(raw)
+    with pytest.raises(MissingDataError, match="do not have the checksum"):
+        NorthwesternUCLA(tmp_path / "new")
+    assert not list((tmp_path / "new").glob("*.zip"))
+
+
+def test_the_real_clips_pass_as_a_download(tmp_path, unpacked, server, monkeypatch):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path in unpacked("nw-ucla").glob("all_sqe/*.json"):
+            archive.write(path, path.name)
+    server.files["/"] = buffer.getvalue()
+    monkeypatch.setattr(NorthwesternUCLA, "url", server.url)
+    assert len(NorthwesternUCLA(tmp_path)) == 1020
 
 
 def test_a_full_disk_or_a_kill_during_the_download(tmp_path, site, monkeypatch):
