@@ -40,7 +40,7 @@ class View:
         """Follows the facts. What they leave open, such as the sign of ``up``, follows from where heads are."""
         channels = clips[0].size(-1) - 1
         if facts.units in ("pixels", "fractions") or (channels != 3 and facts.units != "world"):
-            width, height = facts.units == "fractions" and facts.image_size or (1, 1)
+            width, height = (facts.units == "fractions" and facts.image_size) or (1, 1)
             return View(None, -1, width / height)
         rise = torch.stack([_rise(clip, skeleton) for clip in clips]).nanmean(0).nan_to_num()
         if channels != 3:
