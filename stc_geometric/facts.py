@@ -21,6 +21,7 @@ class Facts:
         video: The name of the video or take that the clip comes from. Its clips stay on one side of a split.
         name: Tells the clips of one file apart.
         spans: The labels that the file gives its frames: the first frame, one past the last, and the label.
+        numbering: Where frame i is not the file's frame i but ``first + i * step``, those two numbers.
     """
 
     fps: float | None = None
@@ -30,6 +31,7 @@ class Facts:
     video: str | None = None
     name: str | None = None
     spans: tuple[LabelledSpan, ...] | None = None
+    numbering: tuple[float, float] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The known facts, as JSON values."""

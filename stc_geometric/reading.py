@@ -2,8 +2,22 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
+
+# The fields that say how a home-made table or array is read
+MAPPING = (
+    "time_column",
+    "time_unit",
+    "person_column",
+    "clip_column",
+    "label_column",
+    "joint_columns",
+    "joint_values",
+    "axes",
+    "rows",
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,8 @@ class Reading:
         joint_values: The order of each joint's values, where no header says, as in y,x,score. A _ skips a value.
         axes: An array's axes, as in NTVC: N clips, M people, T frames, V joints, C values. Without C, V holds both.
         rows: Whether a table's rows are frames that follow each other, or stills that are each a clip.
+        keep_labels: The labels, ELAN tiers or BORIS subjects to take from recordings, with commas between them.
+            The rest is background.
     """
 
     fps: float | None = None
@@ -39,6 +55,7 @@ class Reading:
     joint_values: str | None = None
     axes: str | None = None
     rows: Literal["frames", "stills"] | None = None
+    keep_labels: str | None = None
 
     def over(self, other: Reading) -> Reading:
         """These choices, and those of ``other`` where none is made here."""
@@ -47,6 +64,11 @@ class Reading:
     def to_dict(self) -> dict[str, Any]:
         """The choices that are made, as JSON values."""
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def mapping_options(self) -> str:
+        """The choices about tables and arrays, as a command line would state them."""
+        chosen = {name: value.removesuffix("?") for name, value in self.to_dict().items() if name in MAPPING}
+        return " ".join(f"--{name.replace('_', '-')} {shlex.quote(value)}" for name, value in chosen.items())
 
     @staticmethod
     def from_dict(stored: dict[str, Any]) -> Reading:

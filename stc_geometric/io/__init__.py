@@ -15,4 +15,5 @@ __all__ = [
     "read_bytes",
     "read_clips",
     "settle",
+    "without_face",
 ]

@@ -1,56 +1,44 @@
-"""Finding the clips in a folder, and the files of a clip."""
+"""Finding the clips in a folder, and the files of a clip. Only content decides, never a file's name."""
 
 import os
 import re
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from enum import Enum, auto
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.files import PathLike
-from stc_geometric.io import source
+from stc_geometric.io.clock import split_number
+from stc_geometric.io.formats import FORMATS, foreign, recognise
+from stc_geometric.io.formats.format import Format
+from stc_geometric.io.source import Source, blame, natural_key
+from stc_geometric.io.spans.files import is_named_as_spans, is_spans_file
 from stc_geometric.progress import logger
 
-_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv", ".txt", ".npy", ".skeleton"}
-_UNREAD_SUFFIXES = {".xlsx", ".xls", ".ods", ".h5", ".npz", ".pkl"}  # may hold poses all the same
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
-_NOTES = re.compile(
-    r"(?<![a-z])(read_?me|notes?|labels?|class(es)?|meta(data)?|info|config|settings|args|index|manifest"
-    r"|annotations?|summary|licen[cs]e|sources?|splits?|log|todo)(?![a-z])"
-)
-_POSE_WORDS = re.compile(
-    rb'"(keypoints|skeletons|frame_index|meta_info|instances?(_info)?|\w*landmarks)"\s*:|(^|[,;\t"])(scorer|bodyparts)[",;\t\r\n]'
-    rb'|[,;\t]"? ?(\w*[_\d])?x(_?\d+)?"?[,;\t]"? ?(\w*[_\d])?y(?![a-z])',
-    re.IGNORECASE | re.MULTILINE,
-)
-_DECIMAL = re.compile(rb"\d[.,]\d")
-YOLO_ROW = re.compile(rb"\s*\d+([ \t]+(-?\d[\d.e+-]*|nan)){10}")
-_FRAMES = (  # how the file of one frame starts
-    YOLO_ROW,
-    re.compile(rb'\s*\{\s*("version"\s*:[^,]{1,20},\s*)?"(people|bodies)"\s*:\s*\['),
-    re.compile(rb'\s*\[\s*\{(?![^\[]*"frame)(?=[^\[]*"box"\s*:\s*\{)[^\[]*"keypoints"\s*:\s*\{'),
-    re.compile(rb'\s*\[\s*\{\s*"keypoints"\s*:\s*\[[^"]*"keypoint_scores"'),
-    re.compile(rb'\s*(\{[^\[{]*"(\w*landmarks|keypoints)"\s*:\s*)?\[\s*\{[^\[{}]*"x"\s*:\s*-?\d'),
-)
+_SUFFIXES = {suffix for format in FORMATS for suffix in format.suffixes} | set(foreign.SUFFIXES)
+_LANDMARKS = re.compile(r"(?i)_(keypoints|landmarks)$")
 
 
-class _Kind(Enum):
-    CLIP = auto()
-    FRAME = auto()
-    OTHER = auto()  # nothing in it speaks of poses: a stray, or a clip damaged beyond recognition
-    STRAY = auto()
+class FrameFiles(NamedTuple):
+    """The files of one clip, each with its frame's number."""
+
+    format: Format
+    frames: list[tuple[int, Path]]
 
 
 def find_clips(folder: PathLike) -> list[Path]:
-    """Lists the clips below a folder, in natural order (``clip2`` before ``clip10``).
+    """Lists the files of poses below a folder, in natural order (``clip2`` before ``clip10``).
 
-    A folder of OpenPose or YOLO frame files is one clip. Where it holds several videos, or other clips
-    too, each video is listed as ``folder/<video name>``, a path that :func:`read` accepts.
-    Hidden files, media and notes are passed over. A damaged clip is listed, so that reading it fails.
+    A folder with a file for each frame is one clip. Where it holds several videos, or other clips too, each video
+    is listed as ``folder/<video name>``, a path that :func:`read` accepts. A damaged clip is listed, so that
+    reading it fails. Videos are listed only where there is no pose file, and images where there is neither.
+    What is left out is logged.
 
     Args:
         folder: The folder to search, with all folders below it.
@@ -58,34 +46,35 @@ def find_clips(folder: PathLike) -> list[Path]:
     folder = Path(folder)
     if not folder.is_dir():
         raise MissingDataError(f"{folder}: no such folder.")
-    passed: list[Path] = []
-    clips = _walk(folder, (), passed)
-    if passed:
-        names = ", ".join(str(path) for path in passed[:3]) + (", ..." if len(passed) > 3 else "")
-        logger.info(f"Passed over {len(passed)} file(s) in no known pose format: {names}")
-    return sorted(
-        clips, key=lambda clip: [source.natural_key(part) for part in clip.parts[len(folder.parts) :]]
-    )
+    clips, passed = _search(folder)
+    for kind, paths in passed.items():
+        names = ", ".join(map(str, paths[:3])) + (", ..." if len(paths) > 3 else "")
+        logger.info(f"Passed over {len(paths)} {kind}: {names}")
+    return sorted(clips, key=lambda clip: [natural_key(part) for part in clip.parts[len(folder.parts) :]])
 
 
 def clip_files(clip: PathLike) -> list[Path]:
-    """Lists the files that make up one clip: the file itself, or its frame files in order.
+    """Lists the files that make up one clip: the file itself and any array of its labels, or its frames in order.
 
     Args:
         clip: A path that :func:`read` accepts.
     """
-    clip = Path(clip)
-    with source.blame(clip):
-        found = clip if clip.is_file() else locate(clip)
-    return [found] if isinstance(found, Path) else [path for _, path in found]
+    with blame(clip):
+        found = locate(Path(clip))
+    if isinstance(found, FrameFiles):
+        return [path for _, path in found.frames]
+    formats = (format for format in FORMATS if found.suffix.lower() in format.suffixes)
+    return [found, *(path for format in formats for path in format.companions(found))]
 
 
-def locate(clip: Path) -> Path | list[tuple[int, Path]]:
-    """What a folder, or ``folder/<video name>``, stands for: numbered frame files, or its only clip file."""
+def locate(clip: Path) -> Path | FrameFiles:
+    """What a path stands for: a file, numbered frame files, or a folder's only clip."""
+    if clip.is_file():
+        return clip
     if clip.is_dir():
         videos = _Listing(clip).videos
         if len(videos) != 1:
-            clips = sorted(_walk(clip, (), []), key=source.natural_key)
+            clips = sorted(_search(clip)[0], key=natural_key)
             if not clips:
                 raise InputError("it is a folder with no pose files in it.")
             if len(clips) > 1:
@@ -93,37 +82,48 @@ def locate(clip: Path) -> Path | list[tuple[int, Path]]:
                 raise InputError(
                     f"it holds {len(clips)} clips, among them {names}. Name one, as in {clips[0]}."
                 )
-            return clips[0] if clips[0].is_file() else locate(clips[0])
-        (frames,) = videos.values()
+            return locate(clips[0])
+        (found,) = videos.values()
     elif clip.exists():
         raise InputError("it is not a regular file.")
     else:
         name = clip.name.removesuffix("*")
-        if not (frames := _Listing(clip.parent, name).videos.get(name, [])):
+        if name not in (videos := _Listing(clip.parent, name).videos):
             raise FileNotFoundError
-    frames.sort()
-    for (number, path), (following, other) in pairwise(frames):
+        found = videos[name]
+    for (number, path), (following, other) in pairwise(found.frames):
         if number == following:
             raise InputError(f"{path.name} and {other.name} are both frame {number}. Remove one.")
-    return frames
+    return found
 
 
-def _walk(folder: Path, above: tuple[Path, ...], passed: list[Path]) -> list[Path]:
+def _search(folder: Path) -> tuple[list[Path], dict[str, list[Path]]]:
+    """The clips of the lowest rank, and the files left out by what they are."""
+    passed: dict[str, list[Path]] = defaultdict(list)
+    found = _walk(folder, (), passed)
+    best = min((format.rank for _, format in found if format), default=0)
+    for path, format in found:
+        if format and format.rank > best:
+            passed[f"{format.name} beside other clips"].append(path)
+    return [path for path, format in found if not format or format.rank == best], passed
+
+
+def _walk(
+    folder: Path, above: tuple[Path, ...], passed: dict[str, list[Path]]
+) -> list[tuple[Path, Format | None]]:
     if (real := folder.resolve()) in above:  # a link that leads back up
         return []
-    with source.blame(folder):
+    with blame(folder):
         listing = _Listing(folder)
-    passed += listing.passed
-    clips = listing.clips + [
-        clip for child in listing.folders for clip in _walk(child, (*above, real), passed)
+    for kind, path in listing.passed:
+        passed[kind].append(path)
+    clips = [*listing.clips.items()]
+    clips += [clip for child in listing.folders for clip in _walk(child, (*above, real), passed)]
+    alone = len(listing.videos) == 1 and all(format and format.rank for _, format in clips)
+    return clips + [
+        (folder if alone else folder / (f"{video}*" if (folder / video).exists() else video), files.format)
+        for video, files in listing.videos.items()
     ]
-    if len(listing.videos) == 1 and not clips:
-        return [folder]
-    return clips + [_video_path(folder, video) for video in listing.videos]
-
-
-def _video_path(folder: Path, video: str) -> Path:
-    return folder / (f"{video}*" if (folder / video).exists() else video)
 
 
 def _entries(folder: Path) -> list[tuple[str, bool]]:
@@ -144,72 +144,85 @@ def _scan(folder: Path, *_version: int) -> list[tuple[str, bool]]:
 
 
 class _Listing:
-    """What one folder holds, among the names that start with ``prefix``."""
+    """What one folder holds, among the names that start with ``prefix``. A damaged clip has no format."""
 
     def __init__(self, folder: Path, prefix: str = "") -> None:
         self.folders: list[Path] = []
-        self.clips: list[Path] = []
-        self.passed: list[Path] = []
-        self.videos: dict[str, list[tuple[int, Path]]] = defaultdict(list)
-        kinds: dict[Path, _Kind] = {}
-        unread = []
+        self.clips: dict[Path, Format | None] = {}
+        self.passed: list[tuple[str, Path]] = []
+        self.videos: dict[str, FrameFiles] = {}
+        series: dict[tuple[str, str], list[tuple[int, Path]]] = defaultdict(list)
+        files = []
         entries = _entries(folder)
         for name, is_folder in islice(entries, bisect_left(entries, (prefix, False)), None):
             if not name.startswith(prefix):
                 break
-            path = folder / name
+            stem, suffix = os.path.splitext(name)  # noqa: PTH122
             if is_folder:
-                self.folders += [] if name.lower() in _SYSTEM_FOLDERS else [path]
-            elif path.suffix.lower() in _SUFFIXES:
-                kinds[path] = _kind(path)
-            elif path.suffix.lower() in _UNREAD_SUFFIXES:
-                unread.append(path)
-        self._sort_out(kinds)
-        stems = {clip.stem for clip in self.clips} if unread else set()
-        self.passed += [path for path in unread if path.stem not in stems]
+                self.folders += [] if name.lower() in _SYSTEM_FOLDERS else [folder / name]
+            elif suffix.lower() in _SUFFIXES:
+                video, number = split_number(_LANDMARKS.sub("", stem))
+                if number is None:
+                    files.append(folder / name)
+                else:
+                    series[video, suffix.lower()].append((number, folder / name))
+        for (video, _), frames in series.items():
+            if video not in self.videos and (format := _frame_format([path for _, path in frames])):
+                self.videos[video] = FrameFiles(format, sorted(frames))
+            else:
+                files += [path for _, path in frames]
+        self._sort_out(files)
 
-    def _sort_out(self, kinds: dict[Path, _Kind]) -> None:
-        """A file that says little itself is judged by its neighbours."""
-        videos = {(_frame(path)[0], path.suffix.lower()) for path in kinds if kinds[path] is _Kind.FRAME}
-        suffixes = {path.suffix.lower() for path in kinds if kinds[path] is _Kind.CLIP}
-        for path, kind in kinds.items():
-            video, number = _frame(path) if videos else ("", None)
-            if number is not None and (video, path.suffix.lower()) in videos:
-                self.videos[video].append((number, path))
-            elif kind in (_Kind.CLIP, _Kind.FRAME):
-                self.clips.append(path)
-            elif kind is _Kind.OTHER:
-                (self.clips if path.suffix.lower() in suffixes else self.passed).append(path)
+    def _sort_out(self, files: list[Path]) -> None:
+        strays = []
+        for path in files:
+            source = Source(path)
+            try:
+                with blame(path):
+                    format = recognise(source)
+                    if format and format.holds_poses(source) and not is_named_as_spans(path):
+                        self.clips[path] = format
+                    elif not is_spans_file(path):
+                        strays.append((path, format is None or source.suffix not in format.suffixes))
+            except InputError:
+                self.clips[path] = None
+        formats = {path: format for path, format in self.clips.items() if format}
+        suffixes = {path.suffix.lower() for path in formats}
+        stems = {path.stem for path, format in formats.items() if not format.twin and not format.rank}
+        used = {other for path, format in formats.items() for other in format.companions(path)}
+        for path, unlike in strays:
+            # A file that is not what its suffix says is a damaged clip, unless it is an empty note.
+            suffix = path.suffix.lower()
+            if (
+                unlike
+                and suffix not in foreign.SUFFIXES
+                and (suffix in suffixes or suffix not in (".txt", ".pkl"))
+            ):
+                self.clips[path] = None
+            elif path not in used:
+                self.passed.append(("file(s) with no poses in a known format", path))
+        for path, format in formats.items():
+            if path in used or (format.twin and path.stem in stems):
+                del self.clips[path]
+                self.passed += [] if path in used else [("second copies of clips", path)]
 
 
-def _frame(path: Path) -> tuple[str, int | None]:
-    return source.split_number(re.sub(r"(?i)_keypoints$", "", path.stem))
+def _frame_format(paths: list[Path]) -> Format | None:
+    """The format in which numbered files each hold a frame. The largest tell, as a frame may be empty."""
+    if len(paths) < 2 and not paths[0].stem.endswith("_keypoints"):
+        return None
+    for path in sorted(paths, key=_size)[:-4:-1]:
+        with suppress(InputError), blame(path):
+            source = Source(path)
+            if (format := recognise(source)) and format.is_frame(source):
+                return format
+            if format and format.holds_poses(source):
+                return None
+    return None
 
 
-def _kind(path: Path) -> _Kind:
-    name, suffix = path.name.lower(), path.suffix.lower()
-    if suffix in (".npy", ".skeleton") or name == "skeleton_pos.txt":
-        return _Kind.CLIP
-    if re.search(r"\d{12}_keypoints\.json$", name):
-        return _Kind.FRAME
+def _size(path: Path) -> int:
     try:
-        head = source.head(path).replace(b"\0", b"")  # so that a clip saved as UTF-16 still looks like one
-    except (OSError, InputError):
-        return _Kind.CLIP
-    if suffix in (".json", ".txt") and any(pattern.match(head) for pattern in _FRAMES):
-        return _Kind.FRAME
-    if b'"joints"' in head and (b'"edges"' in head or name == "skeleton.json"):
-        return _Kind.STRAY
-    numeric = len(_DECIMAL.findall(head)) > max(30, len(head) // 40)
-    stem = path.stem.lower()
-    if _NOTES.search(stem) and (suffix == ".txt" or not re.search(r"\d", stem)):
-        # Notes may quote a header, and a list of labels may hold times, but neither does both.
-        return _Kind.CLIP if numeric and _POSE_WORDS.search(head) else _Kind.STRAY
-    if numeric or _POSE_WORDS.search(head):
-        return _Kind.CLIP
-    if suffix == ".json" and len(head) < source.HEAD_BYTES - 3:
-        try:
-            source.parse_json(head)
-        except InputError:
-            return _Kind.CLIP
-    return _Kind.CLIP if suffix != ".txt" and not head.strip() else _Kind.OTHER
+        return path.stat().st_size
+    except OSError:
+        return 0

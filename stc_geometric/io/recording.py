@@ -1,24 +1,44 @@
 """What every reader produces: dense arrays, built from the poses that a file lists."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from stc_geometric.data import SkeletonData
 from stc_geometric.errors import InputError
+from stc_geometric.facts import Facts
 from stc_geometric.io import limits
+from stc_geometric.io.clock import count_frames, frame_numbers
 from stc_geometric.io.linking import assign_slots
+from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
+
+PLACEHOLDERS = (-1, -999, -9999, 9999, 99999)  # what scripts put in both x and y of a missing joint
+
+
+class Cut(NamedTuple):
+    """A clip within a recording: its frames, its label, its name and the take that it belongs to."""
+
+    start: int
+    end: int
+    label: str | None
+    name: str
+    take: str
 
 
 @dataclass
 class Recording:
     """A file's ``x [M, T, V, C]``, ``score [M, T, V]`` and, if the file tells, its layout.
 
-    ``guessed`` marks a layout that is only the usual one for this format and joint count.
+    Args:
+        guessed: Marks a layout that is only the usual one for this format and joint count.
+        facts: What the file says. Its ``fps`` counts the file's frame numbers, whatever their step.
+        cuts: The clips that it holds, where it is not one.
+        mapping: How a home-made file was read.
+        unused: The columns that the mapping left out.
     """
 
     format: str
@@ -26,33 +46,46 @@ class Recording:
     score: np.ndarray | None
     skeleton: Skeleton | None
     guessed: bool = False
+    facts: Facts = field(default_factory=Facts)
+    cuts: Sequence[Cut] = ()
+    mapping: Reading = field(default_factory=Reading)
+    unused: Sequence[str] = ()
+
+    def knowing(self, **facts: Any) -> "Recording":
+        """Adds to its facts."""
+        self.facts = replace(self.facts, **facts)
+        return self
+
+    def numbered(self, first: float, step: float) -> "Recording":
+        """Records how its frames stand to the file's numbers."""
+        return self.knowing(numbering=None if (first, step) == (0, 1) else (float(first), float(step)))
+
+    def within(self, name: str, take: str) -> "Recording":
+        """Names it as one of a file's sheets or arrays."""
+        self.cuts = [cut._replace(name=f"{name}/{cut.name}", take=f"{take}/{cut.take}") for cut in self.cuts]
+        own, video = self.facts.name, self.facts.video
+        return self.knowing(name=f"{name}/{own}" if own else name, video=f"{take}/{video}" if video else take)
+
+    def clips(self) -> Iterator["Recording"]:
+        """Its cuts, each with the people who are in it; or itself."""
+        if not self.cuts:
+            yield self
+        for start, end, label, name, take in self.cuts:
+            people = np.flatnonzero(self.x[:, start:end].any((1, 2, 3))).tolist() or [0]
+            spans = None if label is None else ((0, end - start, label),)
+            facts = replace(self.facts, name=name, video=take, spans=spans, numbering=None)
+            score = None if self.score is None else self.score[people, start:end]
+            yield Recording(self.format, self.x[people, start:end], score, self.skeleton, facts=facts)
 
     def to_data(self) -> SkeletonData:
         score = None if self.score is None else torch.from_numpy(self.score)
-        return SkeletonData(torch.from_numpy(self.x), score, skeleton=self.skeleton, format=self.format)
+        return SkeletonData(
+            torch.from_numpy(self.x), score, skeleton=self.skeleton, format=self.format, facts=self.facts
+        )
 
 
-def numbers(values: Any, what: str, *shape: int) -> np.ndarray:
-    """Nested lists as an array, of ``shape`` if one is given, where -1 is any size. ``null`` becomes NaN."""
-    try:
-        array = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"its {what} are not all numbers, or not equally many for every pose. Export it again."
-        ) from None
-    if not shape:
-        return array
-    if array.shape == (0,):
-        return array.reshape(0, *(max(size, 0) for size in shape[1:]))
-    if array.ndim != len(shape) or any(n not in (-1, m) for n, m in zip(shape, array.shape, strict=True)):
-        expected = ", ".join("any" if size < 0 else str(size) for size in shape)
-        raise InputError(f"expected its {what} in the shape [{expected}], found {list(array.shape)}.")
-    return array
-
-
-def triples(rows: Any, what: str, width: int = 3) -> tuple[np.ndarray, np.ndarray]:
+def triples(flat: np.ndarray, what: str, width: int = 3) -> tuple[np.ndarray, np.ndarray]:
     """Splits one flat ``x, y, score, x, y, score, ...`` list per pose into coordinates and scores."""
-    flat = numbers(rows, what, -1, -1)
     if flat.shape[1] % width:
         raise InputError(f"expected {width} values per joint in its {what}, found {flat.shape[1]} in all.")
     points = flat.reshape(len(flat), flat.shape[1] // width, width)
@@ -60,33 +93,33 @@ def triples(rows: Any, what: str, width: int = 3) -> tuple[np.ndarray, np.ndarra
 
 
 def clean(x: np.ndarray, score: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
-    """Returns float32 copies in which every missing joint (NaN, or no positive score) is all zeros."""
+    """Returns float32 copies in which every missing joint (NaN, a placeholder, no positive score) is all zeros."""
     complete = True
     for values in (x, score):
-        if values is not None and not float(np.abs(values).max(initial=0)) <= limits.MAX_MAGNITUDE:
+        if values is not None and not _reach(values, np.min, np.max) <= limits.MAX_MAGNITUDE:
             complete = False
-            if (largest := float(np.nanmax(np.abs(values), initial=0))) > limits.MAX_MAGNITUDE:
+            if (largest := _reach(values, np.nanmin, np.nanmax)) > limits.MAX_MAGNITUDE:
                 raise InputError(
                     f"it holds the value {largest:g}, above the limit of {limits.MAX_MAGNITUDE:g}. "
                     "If a spreadsheet saved it, check that the decimal marks survived."
                 )
     x = np.array(x, dtype=np.float32, order="C")
+    missing = x[..., 0] == x[..., 1]
+    if missing.any():
+        missing[missing] = np.isin(x[missing][:, 0], PLACEHOLDERS)
+    if not complete:
+        missing |= np.isnan(x).any(-1)
     if score is None or (np.isnan(score).all() and np.nan_to_num(x).any()):
-        if not complete:
-            x[np.isnan(x).any(-1)] = 0
+        x[missing] = 0
         return x, None
     score = np.array(score, dtype=np.float32, order="C")
-    missing = ~(score > 0) if complete else ~(score > 0) | np.isnan(x).any(-1)
+    missing |= ~(score > 0)
     x[missing], score[missing] = 0, 0
     return x, score
 
 
-def frame_numbers(values: Sequence[Any] | np.ndarray) -> np.ndarray:
-    """Checks that frame numbers are whole."""
-    found = numbers(values, "frame numbers", -1)
-    if (wrong := ~(np.abs(found) < 2**53) | (found != np.round(found))).any():
-        raise InputError(f"expected whole frame numbers, found {found[wrong][0]:g}.")
-    return found.astype(np.int64)
+def _reach(values: np.ndarray, lowest: Any, highest: Any) -> float:
+    return max(-float(lowest(values, initial=0)), float(highest(values, initial=0)))
 
 
 def assemble(
@@ -123,19 +156,22 @@ def assemble(
         score = None if score is None else x[..., 0]
     elif not x.shape[1] or x.shape[2] not in (2, 3):
         raise InputError(f"expected poses of joints with 2 or 3 coordinates, found {list(x.shape[1:])}.")
-    first, count = int(listed.min()), int(listed.max() - listed.min()) + 1
+    counted, step = count_frames(np.concatenate([frame, listed]))
+    frame, count = counted[: len(frame)], int(counted.max()) + 1
     limits.check_shape(1, count, x.shape[1], x.shape[2], max(len(x), len(listed)))
 
     x, score = clean(x, score)
     weight = np.asarray(x.any(-1), np.float32) if score is None else score
     keep = np.flatnonzero(weight.any(-1))
     known = None if identities is None else [identities[pose] for pose in keep.tolist()]
-    x, frame = x[keep], frame[keep] - first
+    x, frame = (x, frame) if len(keep) == len(x) else (x[keep], frame[keep])
     slot = assign_slots(x, weight[keep], frame, known)
 
     shape = (int(slot.max(initial=0)) + 1, count, x.shape[1], x.shape[2])
     limits.check_shape(*shape, max(len(x), len(listed)))
-    recording = Recording(format, np.zeros(shape, np.float32), None, skeleton, guessed)
+    recording = Recording(format, np.zeros(shape, np.float32), None, skeleton, guessed).numbered(
+        listed.min(), step
+    )
     recording.x[slot, frame] = x
     if score is not None:
         recording.score = np.zeros(shape[:3], np.float32)

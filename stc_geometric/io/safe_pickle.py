@@ -2,6 +2,7 @@
 
 import codecs
 import collections
+import io
 import mmap
 import pickle
 import pickletools
@@ -90,12 +91,22 @@ def _plain_arrays(value: Any, done: dict[int, Any]) -> Any:
     return done[id(value)][1]
 
 
-def _check_sizes(file: BinaryIO) -> None:
-    """Refuses lengths and memo numbers that the file is too small for, which the unpickler would allocate."""
-    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        for opcode, argument, _ in pickletools.genops(content):  # type: ignore[arg-type]
+def _load(file: BinaryIO, content: Any) -> Any:
+    """Refuses lengths and memo numbers that ``content`` is too small for, which the unpickler would allocate."""
+    try:
+        for opcode, argument, _ in pickletools.genops(content):
             if opcode.name.endswith(("PUT", "FRAME")) and argument and argument > len(content):
                 raise ValueError(f"{opcode.name} {argument} is beyond its size")
+        return _plain_arrays(_Unpickler(file, encoding="latin1").load(), {})
+    except InputError:
+        raise
+    except (pickle.UnpicklingError, ValueError, TypeError, EOFError, RecursionError, SyntaxError) as error:
+        raise InputError(f"it is cut short or is not a pickle ({error!s:.100}). Copy it again.") from None
+
+
+def unpickle(content: bytes) -> Any:
+    """As :func:`load_pickle`, for a pickle in memory."""
+    return _load(io.BytesIO(content), content)
 
 
 def load_pickle(path: PathLike) -> Any:
@@ -105,10 +116,7 @@ def load_pickle(path: PathLike) -> Any:
         InputError: If the file is damaged or asks for anything else. Nothing that it names is imported.
     """
     with blame(path), Path(path).open("rb") as file:
-        try:
-            _check_sizes(file)
-            return _plain_arrays(_Unpickler(file, encoding="latin1").load(), {})
-        except InputError:
-            raise
-        except (pickle.UnpicklingError, ValueError, EOFError, RecursionError, SyntaxError) as error:
-            raise InputError(f"it is cut short or is not a pickle ({error!s:.100}). Copy it again.") from None
+        if not Path(path).stat().st_size:
+            raise InputError("it is empty. Copy it again.")
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return _load(file, content)

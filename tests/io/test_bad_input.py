@@ -32,7 +32,7 @@ ABSURD = {
     "cell.csv": ("x" * 10**6, "not a row"),
     "empty.csv": ("\n", "empty"),
     "utf16.csv": ("f\0r\0a\0m\0e\0", "UTF-16"),
-    "text.npy": ("hello", "not a NumPy array"),
+    "text.npy": ("hello", "not the .npy file"),
     "fenced.json": ('```\n[{"keypoints": []}]\n```', "code fence"),
 }
 

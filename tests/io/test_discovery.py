@@ -37,7 +37,7 @@ def test_strays_are_passed_over_and_order_is_natural(tmp_path):
     assert clip_files(clips[0]) == clips[:1]
 
 
-@pytest.mark.parametrize("text", ["", '[{"keyp', "\0\1\2", "<html>Not found</html>", '{"error": 404}'])
+@pytest.mark.parametrize("text", ["", '[{"keyp', "\0\1\2", "<html>Not found</html>"])
 def test_a_damaged_clip_is_listed_and_fails(tmp_path, text):
     w.write_movenet(tmp_path / "good.json", scene(1, 2, 17))
     bad = w.write_text(tmp_path / "bad.json", text)

@@ -4,17 +4,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stc_geometric.errors import InputError
-from stc_geometric.io import ntu, ntu_kernel
+from stc_geometric.io import read_bytes
+from stc_geometric.io.formats import ntu, ntu_kernel
 from tests.io import writers as w
 
 
 def actors(x):
-    return ntu.select_actors(ntu.parse_ntu(w.ntu_text(x).encode(), "clip")).x.numpy()
+    return ntu.select_actors(read_bytes("clip", w.ntu_text(x).encode())).x.numpy()
 
 
 def test_every_body_and_frame_is_read():
     x = w.noisy_ntu_clip()
-    np.testing.assert_allclose(ntu.parse_ntu(w.ntu_text(x).encode(), "clip").x, x, rtol=1e-6)
+    np.testing.assert_allclose(read_bytes("clip", w.ntu_text(x).encode()).x, x, rtol=1e-6)
 
 
 def test_ghost_short_track_and_empty_frames_go():
@@ -71,6 +72,6 @@ def test_a_file_cut_anywhere_is_refused_and_nan_is_missing(monkeypatch, compile_
     content = w.ntu_text(x).encode()
     for end in range(0, len(content) - 3, 23):
         with pytest.raises(InputError, match=r"^clip: "):
-            ntu.parse_ntu(content[:end], "clip")
+            read_bytes("clip", content[:end])
     x[1, 3, 0] = np.nan
-    assert ntu.parse_ntu(w.ntu_text(x).encode(), "clip").x.any(-1).sum() == 49
+    assert read_bytes("clip", w.ntu_text(x).encode()).x.any(-1).sum() == 49

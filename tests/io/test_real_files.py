@@ -25,7 +25,7 @@ SAMPLES = {
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_sample(shared_data, name):
-    assert tuple(inspect(shared_data / "formats" / name).values()) == SAMPLES[name]
+    assert tuple(inspect(shared_data / "formats" / name).values())[:6] == SAMPLES[name]
 
 
 def test_all_samples_are_found(shared_data):

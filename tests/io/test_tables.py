@@ -88,7 +88,7 @@ def test_long_table_with_people_and_named_joints(tmp_path):
         ("a_x,a_y,b_x,b_y\n1,2,3,#REF!\n", "line 2.*#REF!"),
         ("a_x,a_y,b_x,b_y,a_x\n1,2,3,4,5\n", "twice"),
         ("a_x,a_y,a_z,b_x,b_y\n1,2,3,4,5\n", "z of b"),
-        ("frame,a_x,a_y,b_x,b_y\n0,1,2,3,4\n1,1,2,3,4\n0,1,2,3,4\n", "frame 0 comes twice"),
+        ("frame,a_x,a_y,b_x,b_y\n0,1,2,3,4\n1,1,2,3,4\n0,1,2,3,4\n", "holds 2 clips"),
         ("frame,joint,x,y\n0,a,1,2\n0,a,1,2\n", "joint twice"),
         ("frame,x0,y0,x1,y1\n0,1,2,3,4\n", "--skeleton"),
         ("1,2,3,4\n1,2,3,4\n", "no header"),

@@ -7,10 +7,10 @@ from pathlib import Path
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
 from stc_geometric.io import limits
-from stc_geometric.io.source import blame, content, head
+from stc_geometric.io.documents import NOT_UTF8
+from stc_geometric.io.source import Source, blame
 from stc_geometric.io.spans import boris, elan, table
 from stc_geometric.io.spans.events import CLOCK, NUMBER, Labels, Row
-from stc_geometric.io.table import Table
 
 MAX_BYTES = 2**27
 _TABLES = (".csv", ".tsv", ".txt")
@@ -38,7 +38,7 @@ def is_spans_file(path: Path) -> bool:
     if is_named_as_spans(path):
         return True
     try:
-        if path.suffix.lower() not in _TABLES or not _HINT.search(head(path)):
+        if path.suffix.lower() not in _TABLES or not _HINT.search(Source(path).head[:8192]):
             return False
         rows = _rows(path, _HEAD_ROWS)
         if (at := _header(rows)) is not None:
@@ -66,8 +66,10 @@ def read_labels(path: PathLike) -> list[Labels]:
 
 
 def _rows(path: Path, most: int | None = None) -> list[Row]:
-    grid = Table(content(path))
-    rows = ((line, [cell.strip() for cell in row[grid._margin :]]) for line, row in grid._rows())
+    if b"\0" in (source := Source(path)).head:
+        raise InputError(NOT_UTF8)
+    grid = source.grid
+    rows = ((line, [cell.strip() for cell in row[grid.margin :]]) for line, row in grid.rows())
     return list(islice((row for row in rows if any(row[1])), most))
 
 

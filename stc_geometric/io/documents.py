@@ -1,0 +1,138 @@
+"""JSON as Python objects. They take eight times the text's memory, so a large file is parsed piece by piece."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import numpy as np
+import orjson
+
+from stc_geometric.errors import InputError
+
+PIECE_BYTES = 2**21
+NOT_UTF8 = "it is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8)."
+
+
+class Items(Sequence[Any]):
+    """A long list, whose items are parsed when they are asked for."""
+
+    def __init__(self, pieces: Sequence[Any]) -> None:
+        self._pieces = pieces
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Items(self._pieces[index]) if isinstance(index, slice) else _parsed(self._pieces[index])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(_parsed, self._pieces)
+
+
+class Members(Mapping[str, Any]):
+    """A large object, whose values are parsed when they are asked for."""
+
+    def __init__(self, pieces: dict[str, Any]) -> None:
+        self._pieces = pieces
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._pieces
+
+    def __getitem__(self, key: str) -> Any:
+        return _parsed(self._pieces[key])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._pieces)
+
+
+LIST = (list, Items, tuple)
+OBJECT = (dict, Members)
+
+
+def _parsed(piece: Any) -> Any:
+    text = memoryview(piece)
+    if len(text) > PIECE_BYTES:
+        if (start := text[:1024].tobytes().lstrip()[:1]) == b"[":
+            return Items(msgspec.json.decode(text, type=list[msgspec.Raw]))
+        if start == b"{":
+            return Members(msgspec.json.decode(text, type=dict[str, msgspec.Raw]))
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        if "memory" in str(error).lower():
+            raise MemoryError from None
+        if "UTF-8" in str(error):
+            raise InputError(NOT_UTF8) from None
+        raise
+
+
+def parse_json(text: bytes) -> Any:
+    """Parses JSON or JSON Lines, with the NaN that Python's own ``json`` writes for a missing value."""
+    invalid = (orjson.JSONDecodeError, msgspec.DecodeError, RecursionError)
+    try:
+        return _parsed(text)
+    except invalid as error:
+        cause = str(error)
+    text = text.replace(b"NaN", b"null")
+    with suppress(*invalid):
+        return _parsed(text)
+    with suppress(*invalid):
+        if lines := [
+            msgspec.json.decode(line, type=msgspec.Raw) for line in io.BytesIO(text) if line.strip()
+        ]:
+            return Items(lines)
+    raise InputError(f"it is cut short or is not valid JSON ({cause}). Export it again.")
+
+
+def numbers(values: Any, what: str, *shape: int) -> np.ndarray:
+    """Nested lists as an array, of ``shape`` if one is given, where -1 is any size. ``null`` becomes NaN."""
+    if isinstance(values, Items):
+        stack = Stack(what)
+        for row in values:
+            stack.add(numbers(row, what))
+        values = stack.array()
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise _uneven(what) from None
+    if not shape:
+        return array
+    if array.shape == (0,):
+        return array.reshape(0, *(max(size, 0) for size in shape[1:]))
+    if array.ndim != len(shape) or any(n not in (-1, m) for n, m in zip(shape, array.shape, strict=True)):
+        expected = ", ".join("any" if size < 0 else str(size) for size in shape)
+        raise InputError(f"expected its {what} in the shape [{expected}], found {list(array.shape)}.")
+    return array
+
+
+def _uneven(what: str) -> InputError:
+    return InputError(f"its {what} are not all numbers, or not equally many for every pose. Export it again.")
+
+
+class Stack:
+    """Gathers a nested list for each pose into one array, and lets go of the lists as it goes."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._rows: list[Any] = []
+        self._blocks: list[np.ndarray] = []
+
+    def add(self, row: Any) -> None:
+        if len(self._rows) == 256:
+            self._blocks.append(numbers(self._rows, self._what))
+            self._rows = []
+        self._rows.append(row)
+
+    def array(self, *shape: int) -> np.ndarray:
+        """The poses, each of ``shape`` as for :func:`numbers`. It empties the stack."""
+        blocks = [*self._blocks, numbers(self._rows, self._what)]
+        self._blocks, self._rows = [], []
+        if len({block.shape[1:] for block in blocks}) > 1:
+            raise _uneven(self._what)
+        whole = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
+        return numbers(whole, self._what, -1, *shape) if shape else whole
