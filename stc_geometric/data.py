@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -13,12 +14,15 @@ from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts
 from stc_geometric.skeleton import Skeleton
 
+_first_of_batch: ContextVar[str] = ContextVar("first_of_batch")
+
 
 class SkeletonData(Data):
     """A clip whose joints are the nodes of a PyG graph.
 
     ``x`` batches along its joint axis, so ``DataLoader`` builds a true disjoint union with a ``batch`` vector.
-    A missing joint has coordinates 0 and score 0; an absent person has only missing joints.
+    A missing joint has coordinates 0 and score 0; an absent person has only missing joints. A joint that is given
+    as NaN becomes a missing one.
 
     Args:
         x: Coordinates, ``[M, T, V, C]``: people, frames, joints, channels.
@@ -50,6 +54,10 @@ class SkeletonData(Data):
                 self.edge_index = self._store.skeleton.edge_index
         if x is not None:
             self._check_shapes()
+            if not all(_surely_finite(part) for part in (x, score) if part is not None):
+                self.x, cleaned = Clips.of(x, score)
+                if score is not None:
+                    self._store.score = cleaned
 
     def _check_shapes(self) -> None:
         shape = list(self.x.shape)
@@ -107,6 +115,32 @@ class SkeletonData(Data):
         if key == "score":
             return -1
         return super().__cat_dim__(key, value, *args, **kwargs)
+
+    # PyG's collate has no hook that sees two clips. It shows the first to stores_as, and then each to __inc__.
+
+    def stores_as(self, data: Self) -> Self:
+        _first_of_batch.set(data._form())
+        return super().stores_as(data)
+
+    def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if key == "x" and args and (first := _first_of_batch.get(form := self._form())) != form:
+            raise InputError(
+                f"the clips of a batch must be alike, but one has {first} and another {form}. "
+                "Transform them first, as with Pipeline([SelectPeople(2), Resample(32)])."
+            )
+        return super().__inc__(key, value, *args, **kwargs)
+
+    def _form(self) -> str:
+        """What the clips of a batch must share."""
+        if not isinstance(self.x, Tensor) or self.x.dim() != 4:
+            return "no x [M, T, V, C]"
+        people, frames, _, channels = self.x.shape
+        return f"M = {people}, T = {frames}, C = {channels} and {'no' if self.score is None else 'a'} score"
+
+
+def _surely_finite(values: Tensor) -> bool:
+    """Reading a value on another device would make the host wait."""
+    return not isinstance(values, Tensor) or (values.is_cpu and bool(values.sum().isfinite()))
 
 
 class Clips(NamedTuple):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 LabelledSpan = tuple[int, int, str]
+
+PICTURE_LAYOUTS = ("mediapipe33", "hand21", "hands42", "holistic75", "holistic543", "sbu15")  # with a depth
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,16 @@ class Facts:
     name: str | None = None
     spans: tuple[LabelledSpan, ...] | None = None
     numbering: tuple[float, float] | None = None
+
+    def in_picture(self, layout: str | None, channels: int) -> bool:
+        """Whether x and y are a picture's. Without ``units`` they are in 2D, and in a picture estimator's layout."""
+        if self.units is not None:
+            return self.units != "world"
+        return channels < 3 or layout in PICTURE_LAYOUTS
+
+    def completed(self, fps: float | None, image_size: tuple[int, int] | None) -> Facts:
+        """These facts, with this frame rate and picture size where they have none."""
+        return replace(self, fps=self.fps or fps, image_size=self.image_size or image_size)
 
     def to_dict(self) -> dict[str, Any]:
         """The known facts, as JSON values."""

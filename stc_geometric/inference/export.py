@@ -3,6 +3,7 @@
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import orjson
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError, import_extra
 from stc_geometric.files import PathLike, atomic_path
-from stc_geometric.inference.members import mean_logits
+from stc_geometric.inference.members import mean_logits, without_markers
 from stc_geometric.inference.model_file import ModelFile
 from stc_geometric.progress import logger
 
@@ -24,7 +25,7 @@ class _Graph(nn.Module):
 
     def forward(self, keypoints: Tensor, scores: Tensor | None = None) -> Tensor:
         clips = Clips.of(keypoints, scores)
-        somebody = clips.score.amax((1, 2, 3)) > 0
+        somebody = without_markers(self.members, clips).score.amax((1, 2, 3)) > 0
         return torch.where(somebody[:, None], mean_logits(self.members, clips).softmax(1), torch.nan)
 
 
@@ -32,8 +33,9 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
     """Writes one ONNX file that maps raw keypoints to probabilities.
 
     Its float32 inputs are ``keypoints [N, M, T, V, C]`` and, if the training clips had confidences,
-    ``scores [N, M, T, V]``. N, M and T are free. Its output is ``probabilities [N, classes]``, which is NaN for a clip
-    with nobody in it. The metadata holds ``classes`` and ``skeleton`` as JSON.
+    ``scores [N, M, T, V]``, which may be left out. N, M and T are free. Its output is
+    ``probabilities [N, classes]``, which is NaN for a clip with nobody in it. The metadata holds ``classes`` and
+    ``skeleton`` as JSON.
 
     Args:
         file: The model or ensemble.
@@ -66,5 +68,37 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
         node.metadata_props.clear()  # stack traces, with this machine's paths
     program.model.metadata_props["classes"] = orjson.dumps(list(file.classes)).decode()
     program.model.metadata_props["skeleton"] = orjson.dumps(file.skeleton.to_dict()).decode()
+    model = program.model_proto
+    if file.has_scores:
+        _make_scores_optional(model.graph)
     with atomic_path(path) as temporary:
-        program.save(temporary, external_data=False)
+        temporary.write_bytes(model.SerializeToString())
+
+
+_SCORES = """
+    scores (float[?, ?, ?, ?, ?] keypoints, optional(float[?, ?, ?, ?]) scores) => (float[?, ?, ?, ?] scores_used) {
+        scores_given = OptionalHasElement(scores)
+        scores_used = If(scores_given) <
+            then_branch = given () => (float[?, ?, ?, ?] scores_of_caller) {
+                scores_of_caller = OptionalGetElement(scores)
+            },
+            else_branch = omitted () => (float[?, ?, ?, ?] scores_of_keypoints) {
+                scores_axis = Constant<value_ints = [4]>()
+                scores_size = ReduceL1<keepdims = 0>(keypoints, scores_axis)
+                scores_of_keypoints = Sign(scores_size)
+            }
+        >
+    }
+"""
+
+
+def _make_scores_optional(graph: Any) -> None:
+    """Lets a caller omit ``scores``: a joint is then seen unless it is all zeros."""
+    import onnx
+
+    for node in graph.node:
+        node.input[:] = ["scores_used" if name == "scores" else name for name in node.input]
+    for place, node in enumerate(onnx.parser.parse_graph(_SCORES).node):
+        graph.node.insert(place, node)
+    kind = graph.input[1].type
+    kind.CopyFrom(onnx.helper.make_optional_type_proto(kind))

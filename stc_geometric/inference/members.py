@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from stc_geometric.data import Clips
-from stc_geometric.transforms import Pipeline
+from stc_geometric.transforms import DropMarkers, Pipeline
 
 
 class Member(NamedTuple):
@@ -20,3 +20,9 @@ class Member(NamedTuple):
 def mean_logits(members: Sequence[Member], clips: Clips) -> Tensor:
     """The members' logits for raw clips, averaged with equal weights."""
     return torch.stack([model(preprocessing.apply(clips).x) for model, preprocessing in members]).mean(0)
+
+
+def without_markers(members: Sequence[Member], clips: Clips) -> Clips:
+    """The joints that the members will take as seen. Those that drop markers such as -1 do so first of all."""
+    drop = DropMarkers()
+    return drop.apply(clips) if all(drop in steps.steps[:1] for _, steps in members) else clips

@@ -3,41 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
-from stc_geometric import ops
+from stc_geometric import io, ops
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
+from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
-from stc_geometric.inference.devices import resolve_device
-from stc_geometric.inference.members import Member, mean_logits
+from stc_geometric.inference.devices import float32, resolve_device
+from stc_geometric.inference.fitting import ClipFile, ClipSource, fit, from_array, name_of, tracks
+from stc_geometric.inference.members import Member
 from stc_geometric.inference.model_file import ModelFile
-from stc_geometric.io import convert, read
-from stc_geometric.io.arrays import MAX_SCORE
-from stc_geometric.io.ntu import select_actors
 from stc_geometric.progress import logger
+from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.transforms import SelectPeople
+from stc_geometric.transforms.peers import with_pictures
 
-ClipSource = SkeletonData | Tensor | np.ndarray | PathLike
-
-FEW_CLIPS = 100
 BATCH_SIZE = 32
-BATCH_FRAMES = (
-    50_000  # people x frames in a padded batch, so that one long clip does not inflate its neighbours
-)
+BATCH_FRAMES = 50_000  # people x frames in a padded batch, so that one long clip does not inflate the others
 
 
-def operators_for(clips: int) -> AbstractContextManager[None]:
-    """Keeps a job of few clips on the plain operators, where it ends before the kernels would have compiled."""
-    return ops.kernels(False) if clips <= FEW_CLIPS else nullcontext()
+def operators_for(clips: int, recognizer: Recognizer | None = None) -> AbstractContextManager[None]:
+    """Keeps a small job on the plain operators, where it ends before the kernels would have compiled."""
+    if recognizer is None:
+        return ops.kernels_for(clips * 64, 25)
+    file = recognizer.file
+    one = Clips.of(torch.rand(1, 1, 1, file.skeleton.num_joints, file.channels, generator=torch.Generator()))
+    frames = sum(steps.apply(one).score[0, ..., 0].numel() for _, steps in file.members)
+    width = file.members[0].model.config.get("width", 64)
+    return ops.kernels_for(clips * frames, file.skeleton.num_joints, width)
 
 
 def batches(sizes: Iterable[tuple[int, int]]) -> Iterator[range]:
@@ -82,6 +82,7 @@ class Recognizer:
     Args:
         file: The model. :meth:`load` reads one.
         device: Where to compute: ``"cpu"``, ``"cuda"``, ``"cuda:N"`` or ``"auto"``.
+        reading: How to read files, where that differs from how the training files were read.
 
     Example:
         .. code-block:: python
@@ -90,17 +91,25 @@ class Recognizer:
             print(prediction.label, prediction.probability)
     """
 
-    def __init__(self, file: ModelFile, device: torch.device | str = "cpu") -> None:
+    def __init__(
+        self, file: ModelFile, device: torch.device | str = "cpu", reading: Reading | None = None
+    ) -> None:
         self.file = file
         self.device = resolve_device(device)
+        self.reading = (reading or Reading()).over(file.reading)
         self._members = [
             Member(model.for_inference().to(self.device), steps) for model, steps in file.members
         ]
 
     @staticmethod
-    def load(run: PathLike, device: torch.device | str = "cpu") -> Recognizer:
-        """Loads a run folder's ``model.safetensors``, or such a file by itself."""
-        return Recognizer(ModelFile.load(run), device)
+    def load(
+        run: PathLike, device: torch.device | str = "cpu", model: Any = None, reading: Reading | None = None
+    ) -> Recognizer:
+        """Loads a run folder's ``model.safetensors``, or such a file by itself.
+
+        ``model`` is the class of a network of your own, since a file never names code to import.
+        """
+        return Recognizer(ModelFile.load(run, model=model), device, reading)
 
     @property
     def classes(self) -> list[str]:
@@ -121,7 +130,7 @@ class Recognizer:
             skeleton: The clip's layout, where it is not the model's and the clip does not say.
 
         Raises:
-            InputError: If the clip cannot be read, does not fit the model or shows nobody.
+            InputError: If the clip cannot be read, does not fit the model, shows nobody or is several clips.
         """
         return self.predict_prepared([self.prepare(clip, skeleton)])[0]
 
@@ -129,79 +138,68 @@ class Recognizer:
         self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None
     ) -> dict[int, Prediction]:
         """Labels each person of a clip alone. The keys are the slots of the M axis."""
-        tracks = self.people(clip, skeleton)
-        return dict(zip(tracks, self.predict_prepared(list(tracks.values())), strict=True))
+        people = self.people(clip, skeleton)
+        return dict(zip(people, self.predict_prepared(list(people.values())), strict=True))
+
+    def embed(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> Tensor:
+        """What the classifier sees of one clip, ``[features]``. An ensemble's are its members', end to end."""
+        data = self.prepare(clip, skeleton)
+        return torch.cat(self._run("forward_features", Clips.pad([data]), [data.facts]), 1)[0]
 
     def people(
         self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None
     ) -> dict[int, SkeletonData]:
         """Reads each person who appears in a clip, by slot, as a clip of their own."""
-        data = self._read_somebody(clip, skeleton)
-        x, score = Clips.of(data.x, data.score)
-        slots = score.flatten(1).any(1).nonzero().flatten().tolist()
-        return {
-            slot: SkeletonData(x[slot, None], score[slot, None], skeleton=self.skeleton) for slot in slots
-        }
-
-    def _read_somebody(self, clip: ClipSource, skeleton: Skeleton | PathLike | None) -> SkeletonData:
-        data = self.read(clip, skeleton)
-        if not data.x.any():
-            raise InputError(f"{_name(clip)}: nobody is in it, so it has no action.")
-        return data
+        return tracks(self._read_action(clip, skeleton))
 
     def read(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> SkeletonData:
-        """Returns the whole clip in the model's layout, always with a ``score``."""
-        if isinstance(clip, Tensor | np.ndarray):
-            data = self._from_array(clip)
-        elif isinstance(clip, SkeletonData):
-            data = clip
-        else:
-            data = read(clip, skeleton or self.skeleton)
+        """Returns the whole clip or recording in the model's layout, always with a ``score``."""
+        if isinstance(clip, ClipFile):
+            return self._fit(io.read(clip, skeleton or self.skeleton, self.reading), skeleton, clip)
+        return self._fit(clip, skeleton, clip)
+
+    def _fit(self, clip: Any, skeleton: Skeleton | PathLike | None, source: ClipSource) -> SkeletonData:
+        layout = Skeleton.resolve(skeleton or self.skeleton)
         try:
-            return self._fit(data, Skeleton.resolve(skeleton or self.skeleton))
+            data = clip if isinstance(clip, SkeletonData) else from_array(clip, layout, self.file.channels)
+            return fit(data, layout, self.file)
         except InputError as error:
-            raise InputError(f"{_name(clip)}: {error}") from None
+            raise InputError(f"{name_of(source)}: {error}") from None
 
-    def _from_array(self, array: Tensor | np.ndarray) -> SkeletonData:
-        x = as_float_tensor(array)
-        x = x[None] if x.dim() == 3 else x
-        if x.dim() == 4 and x.size(3) == self.file.channels + 1:
-            score = x[..., -1].nan_to_num()
-            if ((score >= 0) & (score <= MAX_SCORE)).all():
-                return SkeletonData(x[..., :-1], score)
-        return SkeletonData(x)
-
-    def _fit(self, data: SkeletonData, assumed: Skeleton) -> SkeletonData:
-        layout = data.skeleton or assumed
-        expected = [layout.num_joints, self.file.channels]
-        if list(data.x.shape[2:]) != expected:
-            remedy = (
-                f"The model was trained on {expected[1]}D poses: give it those, or train one on clips like this."
-                if list(data.x.shape[2:3]) == expected[:1]
-                else "Check the order of the axes, or name the clip's layout with --skeleton."
-            )
-            raise InputError(
-                f"expected [M, T, V, C] with {expected[0]} joints and {expected[1]} coordinates, "
-                f"received {list(data.x.shape)}. {remedy}"
-            )
-        x, score = Clips.of(
-            as_float_tensor(data.x), None if data.score is None else as_float_tensor(data.score)
+    def _read_action(self, clip: ClipSource, skeleton: Skeleton | PathLike | None) -> SkeletonData:
+        """Reads what must be one clip, with somebody in it."""
+        parts = (
+            io.read_clips(clip, skeleton or self.skeleton, self.reading)
+            if isinstance(clip, ClipFile)
+            else [clip]
         )
-        fitted = SkeletonData(x=x, score=score, skeleton=layout, format=getattr(data, "format", None))
-        return fitted if layout == self.skeleton else convert(fitted, self.skeleton)
+        if len(parts) > 1:
+            raise InputError(
+                f"{name_of(clip)}: it holds {len(parts):,} clips, not one. stc predict labels each of them, "
+                "and stc_geometric.io.read_clips returns them."
+            )
+        data = self._fit(parts[0], skeleton, clip)
+        if len(spans := data.facts.spans or ()) > 1:
+            raise InputError(
+                f"{name_of(clip)}: its labels mark {len(spans):,} actions, not one. Use a timeline, "
+                "or the clips that stc_geometric.io.read_clips returns."
+            )
+        if not data.x.any():
+            raise InputError(f"{name_of(clip)}: nobody is in it, so it has no action.")
+        return data
 
     def prepare(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> SkeletonData:
         """Reads a clip as a dataset would. Refuses one with nobody in it, and logs any tracks left out."""
-        data = self._read_somebody(clip, skeleton)
-        if getattr(data, "format", None) == "ntu":
-            data = select_actors(SkeletonData(data.x, skeleton=data.skeleton))
+        whole = self._read_action(clip, skeleton)
+        data = io.actors(whole)
+        data.facts = whole.facts
         score = self._as_trained(Clips.of(data.x, data.score)).score
         present = int(score.flatten(1).any(1).sum())
         for step in self.file.members[0].preprocessing.steps:
-            if isinstance(step, SelectPeople) and present > step.people:
+            if type(step) is SelectPeople and present > step.people:
                 kept = step.kept(score[None])[0].nonzero().flatten().tolist()
                 logger.warning(
-                    f"{_name(clip)}: {present} people, but the model takes {step.people}; using the most visible "
+                    f"{name_of(clip)}: {present} people, but the model takes {step.people}; using the most visible "
                     f"(slot {', '.join(map(str, kept))}). --per-person labels each of them."
                 )
         return data
@@ -210,30 +208,37 @@ class Recognizer:
         """Labels clips that :meth:`prepare` or :meth:`read` returned, in batches."""
         predictions, classes = [], self.classes
         for rows in batches((clip.num_people, clip.num_frames) for clip in clips):
-            for row in self.logits(Clips.pad(clips[rows.start : rows.stop])).softmax(1):
+            batch = clips[rows.start : rows.stop]
+            for row in self.logits(Clips.pad(batch), [clip.facts for clip in batch]).softmax(1):
                 best = int(row.argmax())
                 predictions.append(Prediction(classes[best], float(row[best]), row, classes))
         return predictions
+
+    def window(self, fps: float | None = None) -> int:
+        """The frames that the median training clip lasts, at ``fps`` if that and the training clips' are known."""
+        fps, trained = fps or self.reading.fps, self.file.facts.fps
+        return (
+            max(round(self.file.clip_frames * fps / trained), 1) if fps and trained else self.file.clip_frames
+        )
+
+    def logits(self, clips: Clips, facts: Sequence[Facts] | None = None) -> Tensor:
+        """The logits ``[N, classes]`` of raw clips in the model's layout, on the CPU. ``facts`` has each clip's."""
+        return torch.stack(self._run("__call__", clips, facts)).mean(0)
 
     def _as_trained(self, clips: Clips) -> Clips:
         """To a model that was trained without confidences, a joint is only seen or missing."""
         return clips if self.file.has_scores else clips._replace(score=clips.score.sign())
 
-    @torch.no_grad()
-    def logits(self, clips: Clips) -> Tensor:
-        """The logits ``[N, classes]`` of raw clips in the model's layout, on the CPU."""
-        logits = mean_logits(self._members, self._as_trained(clips.to(self.device))).cpu()
-        if not logits.isfinite().all():
+    def _run(self, method: str, clips: Clips, facts: Sequence[Facts] | None) -> list[Tensor]:
+        """Calls a method of each network on its own preprocessing of raw clips."""
+        stated = self.reading.fps, self.reading.image_size
+        known = [each.completed(*stated) for each in facts or [Facts()] * len(clips.x)]
+        clips = self._as_trained(clips.to(self.device))
+        with float32(self.device):
+            results = [
+                getattr(model, method)(steps.apply(with_pictures(steps, clips, known)).x).cpu()
+                for model, steps in self._members
+            ]
+        if not all(result.isfinite().all() for result in results):
             raise InputError("the model's output is not finite: a clip's coordinates are absurdly large.")
-        return logits
-
-
-def as_float_tensor(values: ArrayLike) -> Tensor:
-    """A tensor, array or nested list as a float32 tensor on the CPU."""
-    if isinstance(values, Tensor):
-        return values.detach().float().cpu()
-    return torch.from_numpy(np.array(values, np.float32))
-
-
-def _name(clip: ClipSource) -> str:
-    return "the clip" if isinstance(clip, SkeletonData | Tensor | np.ndarray) else str(Path(clip))
+        return results

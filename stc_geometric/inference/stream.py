@@ -8,7 +8,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
-from stc_geometric.inference.recognizer import Prediction, Recognizer, as_float_tensor
+from stc_geometric.facts import PICTURE_LAYOUTS
+from stc_geometric.inference.fitting import as_float_tensor
+from stc_geometric.inference.members import without_markers
+from stc_geometric.inference.recognizer import Prediction, Recognizer
 
 
 class Stream:
@@ -18,6 +21,7 @@ class Stream:
         recognizer: The model.
         window: How many frames to keep. Defaults to the median length of the training clips.
         every: Runs the model on every n-th frame, and repeats its answer in between.
+        fps: The feed's frames a second. With it, the default window lasts as long as the training clips did.
 
     Example:
         .. code-block:: python
@@ -27,8 +31,12 @@ class Stream:
                 prediction = stream.push(keypoints, score)
     """
 
-    def __init__(self, recognizer: Recognizer, window: int | None = None, every: int = 1) -> None:
-        window = recognizer.file.clip_frames if window is None else window
+    def __init__(
+        self, recognizer: Recognizer, window: int | None = None, every: int = 1, fps: float | None = None
+    ) -> None:
+        if fps is not None and not 0 < fps < float("inf"):
+            raise InputError(f"fps must be above 0, received {fps}.")
+        window = recognizer.window(fps) if window is None else window
         if window < 1 or every < 1:
             raise InputError(f"window and every must be at least 1, received {window} and {every}.")
         self.recognizer = recognizer
@@ -53,7 +61,7 @@ class Stream:
                 and in any units. ``None`` is an empty frame.
             score: Confidences, ``[V]`` or ``[M, V]``.
         """
-        frame = self._frame(keypoints, score)
+        frame = without_markers(self.recognizer.file.members, self._frame(keypoints, score))
         self._frames.append(frame)
         self._age += 1
         if not frame.score.any():
@@ -69,6 +77,8 @@ class Stream:
         x = as_float_tensor([] if keypoints is None else keypoints)
         if not x.numel():
             return Clips.of(torch.zeros(1, *shape))
+        if shape[1] == 2 and x.shape[-1:] == (3,) and self.recognizer.skeleton.name in PICTURE_LAYOUTS:
+            x = x[..., :2]
         if x.dim() not in (2, 3) or x.shape[-2:] != shape:
             raise InputError(
                 f"expected a frame as {list(shape)}, or one per person, received {list(x.shape)}."

@@ -12,7 +12,8 @@ from torch import Tensor
 from stc_geometric.data import SkeletonData
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike, atomic_path, write_json
-from stc_geometric.inference.recognizer import BATCH_SIZE, ClipSource, Recognizer
+from stc_geometric.inference.fitting import ClipSource, tracks
+from stc_geometric.inference.recognizer import BATCH_SIZE, Recognizer
 from stc_geometric.skeleton import Skeleton
 
 
@@ -50,28 +51,26 @@ def timeline(
     Args:
         recognizer: The model.
         recording: A pose file or clip, as for :meth:`Recognizer.predict`.
-        window: Frames per window. Defaults to the median length of the training clips.
+        window: Frames per window. Defaults to as long as the median training clip lasts.
         stride: Frames between windows. Defaults to a quarter of the window.
         person: The slot of the one person to follow. By default, each window takes its most visible people.
         skeleton: The recording's layout, where it is not the model's and the recording does not say.
     """
-    window = recognizer.file.clip_frames if window is None else window
+    data = recognizer.read(recording, skeleton)
+    window = recognizer.window(data.facts.fps) if window is None else window
     stride = max(window // 4, 1) if stride is None else stride
     if not 1 <= stride <= window:
         raise InputError(f"expected 1 <= stride <= window, received stride {stride} and window {window}.")
-    if person is None:
-        data = recognizer.read(recording, skeleton)
-    elif person in (people := recognizer.people(recording, skeleton)):
+    if person is not None:
+        if person not in (people := tracks(data)):
+            listed = ", ".join(map(str, people)) or "nobody"
+            raise InputError(f"the recording has no person {person}. Its people are {listed}.")
         data = people[person]
-    else:
-        raise InputError(
-            f"the recording has no person {person}. Its people are {', '.join(map(str, people))}."
-        )
     score: Tensor = data.score  # type: ignore[assignment]
 
     def cut(frames: slice) -> SkeletonData:
         present = score[:, frames].flatten(1).any(1)
-        return SkeletonData(x=data.x[present, frames], score=score[present, frames])
+        return SkeletonData(x=data.x[present, frames], score=score[present, frames], facts=data.facts)
 
     spans: list[Span] = []
     for first, stop in _scenes(score.any(2).any(0), stride):

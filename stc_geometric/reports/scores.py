@@ -44,9 +44,11 @@ class Scores:
         """Scores every clip of a dataset with the model's classes. ``trained`` holds the training clips' hashes."""
         groups = list(batches(zip(dataset.people.tolist(), dataset.frames.tolist(), strict=True)))
         logits = np.empty((len(dataset), len(recognizer.classes)), np.float32)
-        with operators_for(len(dataset)):
+        facts = dataset.clip_facts
+        with operators_for(len(dataset), recognizer):
             for rows in track(groups, "Evaluating", len(groups)):
-                logits[rows.start : rows.stop] = recognizer.logits(dataset.padded(rows)).numpy()
+                part = slice(rows.start, rows.stop)
+                logits[part] = recognizer.logits(dataset.padded(rows), facts[part]).numpy()
         hashes, known = dataset.content_hashes, set(trained)
         return Scores(
             np.array(dataset.sample_ids),

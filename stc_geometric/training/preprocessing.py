@@ -4,12 +4,12 @@ import math
 from typing import NamedTuple
 
 from stc_geometric import transforms as T
-from stc_geometric.datasets import SkeletonDataset
-from stc_geometric.training.recipes import Recipe
+from stc_geometric.datasets import DATASETS, SkeletonDataset
+from stc_geometric.recipes import Recipe
+from stc_geometric.training import survey
 from stc_geometric.training.settings import Settings
-from stc_geometric.training.survey import vertical_axis
-
-Steps = list[T.ClipTransform]
+from stc_geometric.training.survey import Steps
+from stc_geometric.transforms.peers import pyskl_steps
 
 
 class Pipelines(NamedTuple):
@@ -21,37 +21,50 @@ class Pipelines(NamedTuple):
 
 def make_pipelines(settings: Settings, recipe: Recipe, dataset: SkeletonDataset) -> Pipelines:
     """Builds the recipe's transforms for a training set."""
-    up = vertical_axis(dataset)
-    train, test = (
-        _fast(recipe, dataset, up) if recipe.preprocessing == "fast" else _published(recipe, settings)
-    )
+    own, fast = DATASETS[settings.dataset].own, recipe.preprocessing == "fast"
+    first = survey.repair(recipe.people) if fast or own else [T.SelectPeople(recipe.people)]
+    train, test = (_fast if fast else _published)(recipe, dataset, own)
     if recipe.mirror:  # last, so that the axis is the one that FaceForward points the shoulders along
-        train.append(T.RandomMirror(dataset.skeleton, axis=1 if up == 0 else 0))
+        train.append(T.RandomMirror(dataset.skeleton, axis=mirror_axis(dataset)))
+        if fast:
+            test.append(T.ChooseSide(dataset.skeleton, mirror_axis(dataset)))
     last: Steps = [T.ToBones(dataset.skeleton)] if settings.stream == "bone" else []
-    if dataset.has_scores:
+    if dataset.has_scores and not fast:
         last.append(T.AppendScore())
-    first = T.SelectPeople(recipe.people)
-    return Pipelines(T.Pipeline([first, *train, *last]), T.Pipeline([first, *test, *last]))
+    return Pipelines(T.Pipeline([*first, *train, *last]), T.Pipeline([*first, *test, *last]))
 
 
-def _fast(recipe: Recipe, dataset: SkeletonDataset, up: int) -> tuple[Steps, Steps]:
-    normalise: Steps = [T.Center(), T.ScaleToBody()]
-    if recipe.align:
-        normalise.append(T.FaceForward(dataset.skeleton, up))
-    augment: Steps = [T.RandomRotate(25 if dataset.channels == 3 else 15), T.RandomScale(0.15)]
-    if dataset.has_scores:
-        augment.append(T.RandomDropScore(0.2))
+def mirror_axis(dataset: SkeletonDataset) -> int:
+    """The first horizontal axis."""
+    return 1 if dataset.facts.up == 0 else 0
+
+
+def normalise(dataset: SkeletonDataset, align: bool = False) -> Steps:
+    """The steps that take out the camera's position and units and, with ``align``, its direction."""
+    steps: Steps = [T.Center(), T.ScaleAxes() if survey.in_picture(dataset) else T.ScaleToBody()]
+    if align and (up := survey.vertical_axis(dataset)) is not None:
+        steps.append(T.FaceForward(dataset.skeleton, up))
+    return steps
+
+
+def _fast(recipe: Recipe, dataset: SkeletonDataset, own: bool) -> tuple[Steps, Steps]:
+    fixed = normalise(dataset, recipe.align)
+    if dataset.channels != 3 or survey.in_picture(dataset):
+        turn = T.RandomRotate(15, "z")
+    else:
+        turn = T.RandomRotate(15 if own else 25)  # a user's classes may differ by a lean
+    crop = T.RandomResizedCrop(recipe.frames, (0.6, 1.0), antialias=True)
     return (
-        [T.RandomResizedCrop(recipe.frames, (0.6, 1.0)), *normalise, *augment],
-        [T.Resample(recipe.frames), *normalise],
+        [T.IgnoreScore(), crop, T.RandomDropJoints(0.3), *fixed, turn, T.RandomScale(0.15)],
+        [T.IgnoreScore(), survey.fit_repeats(dataset, recipe.people, recipe.frames), *fixed],
     )
 
 
-def _published(recipe: Recipe, settings: Settings) -> tuple[Steps, Steps]:
+def _published(recipe: Recipe, dataset: SkeletonDataset, own: bool) -> tuple[Steps, Steps]:
     frames = recipe.frames
     # The published steps assume a benchmark's units and camera, which a user's clips do not share.
-    own: Steps = [T.Center(), T.ScaleToBody()] if settings.dataset == "folder" else []
-    center = own or [T.Center(joint=1)]
+    fixed = normalise(dataset) if own else []
+    center = fixed or [T.Center(joint=1)]
     if recipe.preprocessing == "sgn":
         crop = T.RandomResizedCrop(frames, (0.5, 1.0), min_frames=frames)
         return [*center, crop, T.RandomRotate(math.degrees(0.3))], [*center, T.Resample(frames, crop=0.95)]
@@ -60,7 +73,10 @@ def _published(recipe: Recipe, settings: Settings) -> tuple[Steps, Steps]:
             [*center, T.RandomRotate(60, "yx"), T.MinMaxScale(), T.RandomSampleFrames(frames)],
             [*center, T.MinMaxScale(), T.SampleFrames(frames)],
         )
+    if recipe.preprocessing == "pyskl":
+        train, test = pyskl_steps(dataset.skeleton, dataset.channels, frames)
+        return [*fixed, *train], [*fixed, *test]
     if recipe.preprocessing == "kinetics":
         fixed = [T.Affine((1, 1), (-0.5, -0.5)), T.PadFrames(frames)]
         return [*fixed, T.RandomWindow(max(frames // 2, 1)), T.RandomMove()], fixed
-    return [*own, T.PadFrames(frames)], [*own, T.PadFrames(frames)]
+    return [*fixed, T.PadFrames(frames)], [*fixed, T.PadFrames(frames)]

@@ -1,6 +1,7 @@
 """Transforms of graphs and clips. Clip transforms also take whole batches, on any device."""
 
 from stc_geometric.transforms.augment import (
+    RandomDropJoints,
     RandomDropScore,
     RandomJitter,
     RandomMirror,
@@ -12,7 +13,18 @@ from stc_geometric.transforms.base import ClipTransform
 from stc_geometric.transforms.graph import DilatedAdjacency, PartitionAdjacency
 from stc_geometric.transforms.people import FollowMainPerson, SelectPeople
 from stc_geometric.transforms.pipeline import Pipeline
-from stc_geometric.transforms.spatial import Affine, AlignAxes, Center, FaceForward, MinMaxScale, ScaleToBody
+from stc_geometric.transforms.repair import DropGlitches, DropMarkers, FillGaps, IgnoreScore
+from stc_geometric.transforms.repeats import ResampleRepeats
+from stc_geometric.transforms.spatial import (
+    Affine,
+    AlignAxes,
+    Center,
+    ChooseSide,
+    FaceForward,
+    MinMaxScale,
+    ScaleAxes,
+    ScaleToBody,
+)
 from stc_geometric.transforms.streams import AppendScore, ToBones
 from stc_geometric.transforms.temporal import (
     PadFrames,
@@ -28,14 +40,20 @@ __all__ = [
     "AlignAxes",
     "AppendScore",
     "Center",
+    "ChooseSide",
     "ClipTransform",
     "DilatedAdjacency",
+    "DropGlitches",
+    "DropMarkers",
     "FaceForward",
+    "FillGaps",
     "FollowMainPerson",
+    "IgnoreScore",
     "MinMaxScale",
     "PadFrames",
     "PartitionAdjacency",
     "Pipeline",
+    "RandomDropJoints",
     "RandomDropScore",
     "RandomJitter",
     "RandomMirror",
@@ -46,7 +64,9 @@ __all__ = [
     "RandomScale",
     "RandomWindow",
     "Resample",
+    "ResampleRepeats",
     "SampleFrames",
+    "ScaleAxes",
     "ScaleToBody",
     "SelectPeople",
     "ToBones",

@@ -12,6 +12,7 @@ from stc_geometric.transforms.base import (
     SkeletonTransform,
     keep_missing,
     linear_map,
+    mirrored,
     on_device,
     per_clip,
     plane_rotation,
@@ -108,23 +109,9 @@ class RandomMirror(SkeletonTransform):
     p: float = 0.5
     axis: int = 0
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._twin = torch.arange(self.skeleton.num_joints)
-        for left, right in self.skeleton.mirror:
-            self._twin[left], self._twin[right] = right, left
-
     def apply(self, clips: Clips) -> Clips:
         self.check_joints(clips)
-        x, score = clips
-        twin = on_device(self._twin, x)
-        mirrored = x.index_select(3, twin)
-        mirrored[..., self.axis] *= -1
-        chosen = (uniform(x, 0, 1) < self.p).view(-1, 1, 1, 1)
-        return Clips(
-            torch.where(chosen[..., None], mirrored, x),
-            torch.where(chosen, score.index_select(3, twin), score),
-        )
+        return mirrored(clips, self.skeleton, self.axis, uniform(clips.x, 0, 1) < self.p)
 
 
 @dataclass
@@ -183,3 +170,26 @@ class RandomDropScore(ClipTransform):
         x, score = clips
         chosen = (uniform(x, 0, 1) < self.p).view(-1, 1, 1, 1)
         return Clips(x, torch.where(chosen & (score > 0), 1, score))
+
+
+@dataclass
+class RandomDropJoints(ClipTransform):
+    """Makes some joints of some clips missing in all frames, as an estimator with a stricter threshold would.
+
+    Args:
+        p: The share of clips.
+        most: Each such clip loses a random share of its joints, up to this. Nobody loses all.
+
+    Example:
+        >>> RandomDropJoints(0.3)
+        RandomDropJoints(p=0.3, most=0.25)
+    """
+
+    p: float
+    most: float = 0.25
+
+    def apply(self, clips: Clips) -> Clips:
+        x, score = clips
+        share = uniform(x, 0, self.most, 1, 1, 1) * (uniform(x, 0, 1, 1, 1, 1) < self.p)
+        left = score * (uniform(x, 0, 1, x.size(1), 1, x.size(3)) >= share)
+        return keep_missing(x, torch.where(left.amax((2, 3), keepdim=True) > 0, left, score))

@@ -7,12 +7,12 @@ from typing import Any
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError
 from stc_geometric.skeleton import Skeleton
-from stc_geometric.transforms import augment, people, spatial, streams, temporal
+from stc_geometric.transforms import augment, peers, people, repair, repeats, spatial, streams, temporal
 from stc_geometric.transforms.base import ClipTransform
 
 _STORABLE: dict[str, Any] = {
     name: value
-    for module in (augment, people, spatial, streams, temporal)
+    for module in (augment, peers, people, repair, repeats, spatial, streams, temporal)
     for name, value in vars(module).items()
     if isinstance(value, type) and issubclass(value, ClipTransform) and value.__module__ == module.__name__
 }
@@ -38,6 +38,10 @@ class Pipeline(ClipTransform):
         for step in self.steps:
             clips = step.apply(clips)
         return clips
+
+    def check_layout(self, skeleton: Skeleton) -> None:
+        for step in self.steps:
+            step.check_layout(skeleton)
 
     def to_list(self) -> list[dict[str, Any]]:
         """Each step's name and settings, as plain JSON values."""

@@ -13,10 +13,14 @@ from stc_geometric.transforms.base import (
     SkeletonTransform,
     keep_missing,
     linear_map,
+    mirrored,
     on_device,
     per_clip,
     plane_rotation,
 )
+
+THINNEST = 0.04  # of a body's longer axis; a person seen from the side in a wide picture's fractions has 0.06
+BODY_FRACTION = 0.1  # a small body's spread, in fractions of a picture
 
 
 def weighted_mean(x: Tensor, weight: Tensor, dims: tuple[int, ...]) -> Tensor:
@@ -73,9 +77,63 @@ class ScaleToBody(ClipTransform):
             weighted_mean(offset.square().sum(-1, keepdim=True), score, (1, 2, 3))
             for offset in (x - weighted_mean(x, score, (3,)), x)
         )
-        # A single point has no size: its path gives the scale.
-        size = torch.where(body > 1e-10 * whole, body, whole)
-        return Clips(x / size.sqrt().clamp(min=TINY), score)
+        return Clips(x / _body_or_path(body, whole).sqrt().clamp(min=TINY), score)
+
+
+@dataclass
+class ScaleAxes(ClipTransform):
+    """Divides each axis of a clip by the body's spread along it, for pictures, whose axes have units of their own.
+
+    The result is the same in pixels or fractions, portrait or landscape. Lying and leaning remain, as the axes along
+    which the joints follow each other. An axis is enlarged at most 25 times as much as the other, so one that barely
+    varies stays small. Apply :class:`Center` first.
+
+    Example:
+        >>> from stc_geometric import SkeletonData
+        >>> ScaleAxes()(SkeletonData(x=torch.tensor([[[[-50.0, -10.0], [50.0, 10.0]]]]))).x.flatten()
+        tensor([-1., -1.,  1.,  1.])
+    """
+
+    def apply(self, clips: Clips) -> Clips:
+        x, score = clips
+        spread = _body_or_path(
+            *(
+                weighted_mean(offset.square(), score, (1, 2, 3))
+                for offset in (x - weighted_mean(x, score, (3,)), x)
+            )
+        ).sqrt()
+        least = THINNEST * spread[..., :2].amax(-1, keepdim=True)
+        # Depth can be in fractions while x and y are in pixels.
+        depth = torch.arange(x.size(-1), device=x.device) >= 2
+        least = torch.where(depth, least.clamp(max=THINNEST * BODY_FRACTION), least)
+        return Clips(x / torch.maximum(spread, least).clamp(min=TINY), score)
+
+
+def _body_or_path(body: Tensor, whole: Tensor) -> Tensor:
+    """A single point has no size: its path gives the scale."""
+    return torch.where(body.sum(-1, keepdim=True) > 1e-10 * whole.sum(-1, keepdim=True), body, whole)
+
+
+@dataclass
+class ChooseSide(SkeletonTransform):
+    """Mirrors the clips whose joints are skewed to the negative side, so that a clip and its mirror image are one.
+
+    Apply :class:`Center` first, and train with :class:`RandomMirror`.
+
+    Args:
+        skeleton: The layout, or its name.
+        axis: The axis to negate, a horizontal one.
+
+    Example:
+        >>> ChooseSide("coco17")
+        ChooseSide(skeleton=Skeleton.named('coco17'), axis=0)
+    """
+
+    axis: int = 0
+
+    def apply(self, clips: Clips) -> Clips:
+        self.check_joints(clips)
+        return mirrored(clips, self.skeleton, self.axis, clips.x[..., self.axis].pow(3).sum((1, 2, 3)) < 0)
 
 
 @dataclass

@@ -7,18 +7,15 @@ from torch import Tensor
 
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError
-from stc_geometric.transforms.base import ClipTransform, keep_missing, uniform
+from stc_geometric.transforms.base import ClipTransform, keep_missing, list_true, uniform
 
 MAX_FRAMES = 10_000  # of a transform's result; the papers use 52 to 300
 
 
 def _occupied(score: Tensor) -> tuple[Tensor, Tensor]:
     """Lists the frames that show somebody, ``[N, T + 1]``, and counts them, ``[N, 1]`` (1 for an empty clip)."""
-    seen = score.amax((1, 3)) > 0
-    rank = seen.long().cumsum(1)
-    frame = torch.arange(seen.size(1), device=seen.device).expand_as(rank)
-    table = rank.new_zeros(seen.size(0), seen.size(1) + 1)  # the last column collects the empty frames
-    return table.scatter(1, torch.where(seen, rank - 1, seen.size(1)), frame), rank[:, -1:].clamp(min=1)
+    table, rank = list_true(score.amax((1, 3)) > 0)
+    return table, rank[:, -1:].clamp(min=1)
 
 
 def _take(clips: Clips, frame: Tensor) -> Clips:
@@ -44,6 +41,26 @@ def _resize(clips: Clips, table: Tensor, start: Tensor, length: Tensor, frames: 
     return Clips(
         before.x + (after.x - before.x) * weight[..., None],
         before.score + (after.score - before.score) * weight,
+    )
+
+
+def _blend(clips: Clips, start: Tensor, length: Tensor, frames: int) -> Clips:
+    """Like :func:`_resize`, but in shrinking it averages over all frames, as ``antialias=True`` does."""
+    x, score = clips
+    shown = score.amax((1, 3)) > 0
+    place = shown.long().cumsum(1) - 1 - start
+    inside = shown & (place >= 0) & (place < length)
+    # Distances are whole multiples of 1 / (2 * frames), and so exact on every device and runtime.
+    centre = (2 * torch.arange(frames, device=x.device) + 1) * length
+    distance = (((2 * place + 1) * frames)[:, None, :] - centre[:, :, None]).abs()
+    weight = ((2 * length.clamp(min=frames)[:, :, None] - distance).clamp(min=0) * inside[:, None, :]).to(
+        x.dtype
+    )
+    weight = (weight / weight.sum(2, keepdim=True).clamp(min=1))[:, None]
+    share = weight @ (score > 0).to(x.dtype)
+    factor = (share > 0.4999) / share.clamp(min=0.4)  # a joint is there if most of what is averaged shows it
+    return Clips(
+        (weight @ x.flatten(3)).unflatten(3, x.shape[3:]) * factor[..., None], weight @ score * factor
     )
 
 
@@ -86,20 +103,24 @@ class RandomResizedCrop(_FixFrames):
         frames: T of the result.
         crop: The smallest and largest share of the clip to keep.
         min_frames: The shortest run, where the clip has that many frames.
+        antialias: Averages over the frames in between, so that it does not matter on which ones the samples fall.
 
     Example:
         >>> RandomResizedCrop(64, crop=(0.5, 1.0), min_frames=64)
-        RandomResizedCrop(frames=64, crop=(0.5, 1.0), min_frames=64)
+        RandomResizedCrop(frames=64, crop=(0.5, 1.0), min_frames=64, antialias=False)
     """
 
     crop: tuple[float, float] = (0.5, 1.0)
     min_frames: int = 1
+    antialias: bool = False
 
     def apply(self, clips: Clips) -> Clips:
         table, total = _occupied(clips.score)
         length = (uniform(clips.x, *self.crop, 1) * total).long().clamp(min=self.min_frames).minimum(total)
         spare = total - length
         start = (uniform(clips.x, 0, 1, 1) * (spare + 1)).long().minimum(spare)
+        if self.antialias:
+            return _blend(clips, start, length, self.frames)
         return _resize(clips, table, start, length, self.frames)
 
 

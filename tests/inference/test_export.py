@@ -28,7 +28,9 @@ def test_3d_clips_of_any_length_and_batch_size(stc, run, actions, tmp_path, monk
     assert str(Path(__file__).parents[2]).encode() not in (tmp_path / "model.onnx").read_bytes()
 
     clips = [read(path) for path in find_clips(actions / "test")]
-    clips.append(SkeletonData(clips[0].x[:, :1]))
+    faulty = clips[1].x.repeat(1, 5, 1, 1)
+    faulty[0, 3], faulty[0, 9:14, 5], faulty[0, 20, 7] = -1, 9999, 50
+    clips += [SkeletonData(faulty), SkeletonData(clips[0].x[:, :1])]
     expected = np.stack([recognizer.predict(clip).probabilities for clip in clips])
     for rows in (slice(None), slice(1), slice(-1, None)):
         (found,) = session.run(None, {"keypoints": Clips.pad(clips[rows]).x.numpy()})
@@ -58,3 +60,6 @@ def test_2d_clips_with_scores_gaps_and_several_people(stc, tmp_path, options):
         expected = recognizer.predict(SkeletonData(torch.tensor(x), torch.tensor(score))).probabilities
         (found,) = session.run(None, {"keypoints": x[None], "scores": score[None]})
         np.testing.assert_allclose(found[0], expected, atol=1e-4)
+        (found,) = session.run(None, {"keypoints": x[None]})
+        np.testing.assert_allclose(found[0], recognizer.predict(x).probabilities, atol=1e-4)
+    assert [item.name for item in session.get_inputs()] == ["keypoints", "scores"]

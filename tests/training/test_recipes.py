@@ -55,8 +55,8 @@ def test_fewer_epochs_keep_the_shape_of_the_schedule(clips):
         assert short.learning_rate_at(3 * share) == pytest.approx(full.learning_rate_at(90 * share))
 
 
-@pytest.mark.parametrize(("options", "mirrored"), [({}, False), ({"mirror": True}, True)])
-def test_a_folder_is_mirrored_only_on_request(clips, options, mirrored):
+@pytest.mark.parametrize(("options", "mirrored"), [({}, True), ({"mirror": False}, False)])
+def test_a_folder_without_sided_classes_is_mirrored_unless_told_not_to(clips, options, mirrored):
     chosen = settings("folder", **options)
     steps = make_pipelines(chosen, make_recipe(chosen, clips), clips).train.steps
     assert any(isinstance(step, T.RandomMirror) for step in steps) == mirrored

@@ -18,23 +18,32 @@ FIXED = [
     T.AppendScore(),
     T.Center(),
     T.Center(joint=1),
+    T.ChooseSide("ntu25"),
+    T.DropGlitches(),
+    T.DropMarkers(),
     T.FaceForward("ntu25"),
+    T.FillGaps(),
     T.FollowMainPerson(),
+    T.IgnoreScore(),
     T.MinMaxScale(),
     T.PadFrames(6),
     T.Resample(7, crop=0.9),
+    T.ResampleRepeats(7),
     T.SampleFrames(5),
     T.SampleFrames(9, loop=True),
+    T.ScaleAxes(),
     T.ScaleToBody(),
     T.SelectPeople(1),
     T.ToBones("ntu25"),
 ]
 RANDOM = [
+    T.RandomDropJoints(0.5),
     T.RandomDropScore(0.5),
     T.RandomJitter(0.1),
     T.RandomMirror("ntu25"),
     T.RandomMove(),
     T.RandomResizedCrop(6),
+    T.RandomResizedCrop(6, antialias=True),
     T.RandomRotate(30),
     T.RandomSampleFrames(6),
     T.RandomScale(0.2),
@@ -106,3 +115,38 @@ def test_a_users_transform_is_not_stored_under_a_built_in_name():
 def test_another_layout_is_refused(transform):
     with pytest.raises(InputError, match="expected 17 joints, received 25"):
         transform(make_clip(0))
+
+
+@pytest.mark.parametrize("transform", [T.ToBones("ntu25"), T.Pipeline([T.Center(), T.RandomMirror("ntu25")])])
+def test_another_layout_of_as_many_joints_is_refused(transform):
+    clip = SkeletonData(torch.rand(1, 4, 25, 3), skeleton="body25")
+    for data in (clip, Batch.from_data_list([clip, clip])):
+        with pytest.raises(InputError, match="body25"):
+            transform(data)
+
+
+def test_the_clips_of_a_transformed_batch_keep_the_score_that_it_gave_them():
+    clips = [SkeletonData(torch.rand(1, 4, 25, 3), skeleton="ntu25") for _ in range(3)]
+    batch = Batch.from_data_list(clips)
+    out = T.Resample(6)(batch)
+    assert torch.equal(out[1].score, T.Resample(6)(clips[1]).score)
+    assert all(clip.score.shape == (1, 6, 25) for clip in out.to_data_list())
+    assert batch[1].score is None
+
+
+def test_unlike_clips_are_refused_as_a_batch_with_the_remedy():
+    with pytest.raises(InputError, match=r"T = 9.*T = 5.*Resample"):
+        Batch.from_data_list([make_clip(0), make_clip(1), make_clip(2, frames=5)])
+    with pytest.raises(InputError, match=r"no score.*a score"):
+        Batch.from_data_list([SkeletonData(make_clip(0).x, skeleton="ntu25"), make_clip(1)])
+    assert Batch.from_data_list([make_clip(0, frames=5)] * 2).num_graphs == 2
+
+
+def test_nan_in_a_clip_is_a_missing_joint():
+    x = torch.rand(1, 4, 25, 3) + 1
+    x[0, 2, 7, 1] = torch.nan
+    for clip in (SkeletonData(x), SkeletonData(x, torch.ones(1, 4, 25))):
+        assert (clip.x == 0).nonzero()[:, 1:3].tolist() == [[2, 7]] * 3
+        assert clip.x.isfinite().all()
+    assert clip.score.sum() == 99
+    assert x.isnan().any()

@@ -130,3 +130,40 @@ def test_whole_tracks_are_ranked_and_keep_their_order():
     x[0, 2:] = x[1, 7:] = x[2] = 0
     assert torch.equal(T.SelectPeople(2)(SkeletonData(x)).x, x[[1, 3]])
     assert torch.equal(T.SelectPeople(4)(SkeletonData(x)).x, x[[0, 1, 3, 2]])
+
+
+@given(length=st.integers(1, 130), frames=st.integers(1, 40))
+def test_antialiasing_is_that_of_pictures(length, frames):
+    x = torch.rand(1, length, 3, 2) + 1
+    expected = F.interpolate(x.permute(0, 3, 1, 2), (frames, 3), mode="bilinear", antialias=True)
+    found = T.RandomResizedCrop(frames, (1, 1), antialias=True)(SkeletonData(x)).x
+    torch.testing.assert_close(found, expected.permute(0, 2, 3, 1), atol=1e-4, rtol=0)
+
+
+def test_gaps_are_filled_along_with_the_body():
+    body, travel = torch.rand(5, 2), torch.arange(9.0).square()[:, None, None]
+    x = (body + travel)[None]
+    score = torch.ones(1, 9, 5)
+    score[0, :3, 0] = score[0, 4:7, 1] = score[0, :, 2] = score[0, 8] = 0
+    out = T.FillGaps()(SkeletonData(x, score))
+    expected = torch.ones_like(score)
+    expected[0, :, 2] = expected[0, 8] = 0
+    assert torch.equal(out.score, expected)
+    torch.testing.assert_close(out.x, x * expected[..., None])
+
+
+def test_glitches_go_and_quick_motion_and_cuts_stay():
+    x = torch.rand(17, 2).repeat(1, 30, 1, 1) + 1
+    x[0, 5:12, 9, 0] += torch.tensor([0.3, 0.7, 1.1, 1.5, 1.1, 0.7, 0.3])  # a punch
+    x[0, 20:] += 3
+    glitched = torch.zeros(1, 30, 17, dtype=torch.bool)
+    glitched[0, 0, 3] = glitched[0, 14:16] = glitched[0, 29] = True
+    x[glitched] += 0.5
+    x[0, :, 12], glitched[0, :, 12] = 777, True
+    assert torch.equal(T.DropGlitches()(SkeletonData(x)).score == 0, glitched)
+
+
+def test_an_axis_that_barely_varies_stays_small():
+    x = torch.randn(1, 20, 17, 3) * torch.tensor([1e-4, 0.2, 1e-5]) + 0.5
+    spread = T.Pipeline([T.Center(), T.ScaleAxes()])(SkeletonData(x)).x.std((0, 1, 2))
+    assert spread.tolist() == pytest.approx([0, 1, 0], abs=0.05)
