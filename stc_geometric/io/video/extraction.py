@@ -54,10 +54,11 @@ def extract(path: Path, kind: type[Estimator], stop: threading.Event | None = No
     seen = poses.score.any((0, 2))
     if seen.sum() < FEW_FRAMES and seen.mean() < FEW_SHARE:
         what = "no hand" if kind.name == "hands" else "nobody"
-        raise InputError(
-            f"{path}: the estimator {kind.name!r} found {what} in it. It needs a clear view from nearby; "
-            "--estimator chooses another."
-        )
+        with blame(path):
+            raise InputError(
+                f"the estimator {kind.name!r} found {what} in it. It needs a clear view from nearby; "
+                "--estimator chooses another."
+            )
     return poses.of(path)
 
 
