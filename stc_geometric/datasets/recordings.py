@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -193,6 +193,11 @@ class SkeletonRecordings(SkeletonDataset):
     def clip_facts(self) -> list[Facts]:
         """Each recording's facts, with its ``spans``."""
         return [self._facts[row] for row in self.rows.tolist()]
+
+    @property
+    def facts(self) -> Facts:
+        """The facts that all recordings share, with the median of the known frame rates."""
+        return replace(super().facts, spans=None)
 
     @property
     def labels(self) -> Tensor:
