@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from operator import eq
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from stc_geometric.datasets.folder_layout import listed
@@ -15,8 +15,9 @@ from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts
 from stc_geometric.io.spans import Event, Labels, is_spans_file, read_labels, to_frames
 from stc_geometric.io.spans.events import Unit, folded, tidy
-from stc_geometric.io.spans.files import is_named_as_spans, owner
+from stc_geometric.io.spans.files import SUFFIXES, is_named_as_spans, owner
 from stc_geometric.io.spans.frames import certain_unit, frame_rate
+from stc_geometric.io.video.decoding import SUFFIXES as VIDEO_SUFFIXES
 from stc_geometric.progress import logger
 
 BACKGROUND = "background"
@@ -26,15 +27,16 @@ _SKIPPED = re.compile(r"\.|~\$|__macosx", re.I)
 
 
 class Found(NamedTuple):
-    """What the files of labels hold, and what is wrong with other tables that look like such."""
+    """What the files of labels hold, what is wrong with other tables that look like such, and all videos."""
 
     labels: list[Labels]
     doubts: list[str]
+    videos: list[Path]
 
 
 def find_labels(root: Path) -> Found:
     """Reads all files of labels below ``root``."""
-    found, visited = Found([], []), set()
+    found, visited = Found([], [], []), set()
     problems: list[str] = []
     for parent, folders, names in os.walk(root, followlinks=True):
         visited.add(Path(parent).resolve())
@@ -46,12 +48,29 @@ def find_labels(root: Path) -> Found:
             )
         )
         for path in (Path(parent, name) for name in sorted(names) if not _SKIPPED.match(name)):
+            found.videos.extend([path] if path.suffix.lower() in VIDEO_SUFFIXES else [])
             try:
-                found.labels.extend(read_labels(path) if is_spans_file(path) else [])
+                if path.suffix.lower() in SUFFIXES and is_spans_file(path):
+                    found.labels.extend(read_labels(path))
             except InputError as error:
                 (problems if is_named_as_spans(path) else found.doubts).append(str(error))
     _refuse(root, problems)
     return found
+
+
+def labelled_videos(found: Found, clips: Sequence[Path]) -> list[Path]:
+    """The videos that have labels but no pose file. Beside pose files, ``find_clips`` lists none."""
+    named = {PureWindowsPath(name).stem.casefold() for labels in found.labels for name in labels.names}
+    named |= {(owner(labels.path) or labels.path.stem).casefold() for labels in found.labels}
+    # An estimator may add to a video's name, as in take1DLC_resnet50.csv, but take10.csv is another video's.
+    posed = {
+        name[:end]
+        for name in {clip.name.casefold() for clip in clips}
+        for end in range(len(name) + 1)
+        if not name[end : end + 1].isdigit()
+    }
+    named -= posed
+    return [video for video in found.videos if video.stem.casefold() in named]
 
 
 def is_run(folder: Path) -> bool:

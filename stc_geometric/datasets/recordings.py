@@ -19,15 +19,20 @@ from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
 from stc_geometric.datasets.folder import _files_of
 from stc_geometric.datasets.folder_layout import _SPLITS, listed, readable
 from stc_geometric.datasets.processing import Catalog, Entry
-from stc_geometric.datasets.recording_labels import BACKGROUND, Labelling, find_labels, is_run
+from stc_geometric.datasets.recording_labels import (
+    BACKGROUND,
+    Labelling,
+    find_labels,
+    is_run,
+    labelled_videos,
+)
 from stc_geometric.datasets.recording_sides import RecordingSides
-from stc_geometric.datasets.segments import Segments, window
+from stc_geometric.datasets.segments import Segments
 from stc_geometric.datasets.sides import Choice
 from stc_geometric.datasets.table import Splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
-from stc_geometric.io.spans import is_spans_file
 from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
 
@@ -99,14 +104,17 @@ class SkeletonRecordings(SkeletonDataset):
             self.store.facts,
             self.__dict__.pop("_found"),
             classes,
-            getattr(self._reading, "keep_labels", None),
+            self._reading.keep_labels,
         )
         self._facts, self._classes = labelling.facts, labelling.classes
         self._labels = {name: label for label, name in enumerate(self._classes)}
         self._take(split)
 
     def cache_key(self) -> Any:
-        return [self._skeleton and self._skeleton.to_dict(), self._reading.to_dict()]
+        return [
+            self._skeleton and self._skeleton.to_dict(),
+            replace(self._reading, keep_labels=None).to_dict(),
+        ]
 
     def how_to_obtain(self) -> str:
         return f"no recordings were found. {_EXPECTED}"
@@ -122,7 +130,8 @@ class SkeletonRecordings(SkeletonDataset):
             raise MissingDataError(f"{self.path}: {cause}. {_EXPECTED}")
         # A fault in the labels is told before any video is processed.
         self._found = find_labels(self.path)
-        paths = [p for p in io.find_clips(self.path) if p != self._skeleton_file and not is_spans_file(p)]
+        paths = [p for p in io.find_clips(self.path) if p != self._skeleton_file]
+        paths += labelled_videos(self._found, paths)
         runs = set(filter(is_run, {path.parent for path in paths} - {self.path}))
         folders = {path: path.relative_to(self.path).parts[:-1] for path in paths if path.parent not in runs}
         parts = {
@@ -140,7 +149,9 @@ class SkeletonRecordings(SkeletonDataset):
         return [str(file) for path in self._parts for file in _files_of(path)]
 
     def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
-        reading = io.settle(list(self._parts), self._skeleton, self._reading)
+        reading = io.settle(
+            list(self._parts), self._skeleton, replace(self._reading, rows="frames", keep_labels=None)
+        )
         entries = [
             Entry(self._id(path), 0, str(path), partial(io.read, path, self._skeleton, reading), part)
             for path, part in self._parts.items()
@@ -195,6 +206,11 @@ class SkeletonRecordings(SkeletonDataset):
         return [self._facts[row] for row in self.rows.tolist()]
 
     @property
+    def reading(self) -> Reading:
+        """How the files were read, as settled for all of them."""
+        return replace(self.store.reading, keep_labels=self._reading.keep_labels)
+
+    @property
     def facts(self) -> Facts:
         """The facts that all recordings share, with the median of the known frame rates."""
         return replace(super().facts, spans=None)
@@ -240,8 +256,8 @@ class SkeletonRecordings(SkeletonDataset):
         row = self._row(index)
         frames = self.store.frames.item(row)
         start = min(max(int(start), 0), frames)
-        x, score = window(self.store, row, start, min(max(int(stop), start), frames))
-        return Clips(torch.from_numpy(x[None].copy()), torch.from_numpy(score[None].copy()))
+        x, score = self.store.window(row, start, min(max(int(stop), start), frames))
+        return Clips(torch.from_numpy(x[None]), torch.from_numpy(score[None]))
 
     def segments(self, background: bool = False) -> SkeletonDataset:
         """The spans in which somebody is seen, as a dataset of clips. Nothing is copied.

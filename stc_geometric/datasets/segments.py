@@ -22,11 +22,6 @@ class _Cut(NamedTuple):
     people: list[int]  # the slots of those who are seen
 
 
-def window(store: Store, row: int, start: int, stop: int) -> Arrays:
-    x, score = store.arrays(row)
-    return x[:, start:stop], score[:, start:stop]
-
-
 class _CutStore(Store):
     """Parts of another store's clips."""
 
@@ -49,7 +44,7 @@ class _CutStore(Store):
 
     def arrays(self, row: int) -> Arrays:
         cut = self._cuts[row]
-        x, score = window(self._whole, cut.row, cut.start, cut.stop)
+        x, score = self._whole.window(cut.row, cut.start, cut.stop)
         return x[cut.people], score[cut.people]
 
     def extras(self, row: int) -> dict[str, Any]:
@@ -77,7 +72,7 @@ class Segments(SkeletonDataset):
                 spans = sorted([*spans, *_gaps(spans, store.frames.item(row), longest, background)])
             shared = replace(facts, spans=None, video=facts.video or store.sample_ids[row])
             for start, stop, name in spans:
-                if people := np.flatnonzero(window(store, row, start, stop)[1].any((1, 2))).tolist():
+                if people := np.flatnonzero(store.window(row, start, stop)[1].any((1, 2))).tolist():
                     cuts.append(_Cut(row, start, stop, labels[name], people))
                     cut_facts.append(shared)
         self.store = _CutStore(store, cuts, classes, cut_facts)

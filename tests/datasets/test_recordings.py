@@ -196,7 +196,7 @@ def test_classes(add, opened):
 
 def test_a_pre_transform_must_keep_the_frames(add, opened):
     add("a")
-    assert opened(pre_transform=T.Center("coco17")).frame_labels(0).tolist() == LABELS
+    assert opened(pre_transform=T.Center(0)).frame_labels(0).tolist() == LABELS
     with pytest.raises(InputError, match="must keep a recording's frames"):
         opened(pre_transform=T.Resample(32))
 

@@ -14,6 +14,7 @@ from stc_geometric.io.spans.events import CLOCK, NUMBER, Labels, Row
 
 MAX_BYTES = 2**27
 _TABLES = (".csv", ".tsv", ".txt")
+SUFFIXES = (*_TABLES, ".eaf")
 _HEAD_ROWS = 100  # BORIS lists an observation's variables above its header
 _NAMED = re.compile(r"(?:(.*)[._ -])?(?:spans|labels|annotations|events|boris|elan)", re.I)
 _HINT = re.compile(

@@ -26,7 +26,7 @@ def frame_rate(labels: Labels, frames: int, facts: Facts) -> float | None:
 def certain_unit(labels: Labels, frames: int, facts: Facts) -> Unit | None:
     """The unit of the events, unless they are whole numbers that fit the recording in two units."""
     last = max((event.end for event in labels.events), default=math.inf)
-    first, step = _numbering(facts)
+    first, step = facts.numbering or (0, 1)
     end = first + frames * step
     if labels.unit == "frames or s":
         return "frames" if last > end / step / (facts.fps or _SLOWEST_FPS) + 1 else None
@@ -90,15 +90,11 @@ def to_frames(
         return _disjoint(placed)
 
 
-def _numbering(facts: Facts) -> tuple[float, float]:
-    return getattr(facts, "numbering", None) or (0, 1)
-
-
 def _clock(
     labels: Labels, events: Sequence[Event], unit: Unit, frames: int, facts: Facts, fps: float
 ) -> tuple[float, float]:
     """An event's time, times the first and less the second, is a frame of the recording."""
-    first, step = _numbering(facts)
+    first, step = facts.numbering or (0, 1)
     last = max(event.end for event in events)
     if unit == "index":
         return 1, 0
