@@ -31,8 +31,9 @@ class RecordingSides(Sides):
                 "nearly alike. Add one, or cut this one in two and put the parts into train/ and test/."
             )
         if groups < (choice.folds if choice.fold else 2):
+            purpose = f"{choice.folds} folds" if choice.fold else "a test"
             raise InputError(
-                f"{self._root}: it has too few separate recordings for {f'{choice.folds} folds' if choice.fold else 'a test'}. "
+                f"{self._root}: it has too few separate recordings for {purpose}. "
                 f"{self.grouping} Add some, or say with --group which recordings belong together."
             )
         rows, names = zip(

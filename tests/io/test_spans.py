@@ -265,7 +265,8 @@ def test_elan_tiers_as_labels_and_several_files(spans, saved):
         "act\t\t1.0\t2.5\twave\ta.eaf\nact\t\t4.0\t9.0\tbow\tb.eaf\n",
         '\n"#a.eaf"\nact\t\t1.0\t2.5\twave\n\n"#b.eaf"\nact\t\t4.0\t9.0\tbow\n',
     ):
-        assert is_spans_file(path := saved(text, "all.txt"))
+        path = saved(text, "all.txt")
+        assert is_spans_file(path)
         found = {labels.names: to_frames(labels, 300, Facts(fps=30)) for labels in read_labels(path)}
         assert found == {("a.eaf",): SPANS[:1], ("b.eaf",): SPANS[1:]}
 
