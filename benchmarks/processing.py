@@ -10,13 +10,15 @@ import threading
 import time
 import zipfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 import tyro
 
-from stc_geometric.datasets import NTURGBD, KineticsSkeleton
+from stc_geometric import SkeletonData
+from stc_geometric.datasets import NTURGBD, Catalog, Entry, KineticsSkeleton, SkeletonFolder
 from stc_geometric.datasets.store import StoreWriter
 from stc_geometric.facts import Facts
 from stc_geometric.training import Settings, train
@@ -24,6 +26,7 @@ from tests.io.writers import person, write_json, write_kinetics, write_ntu
 
 POOL = 50  # distinct clips, which the others repeat
 BATCH = 64
+BODY = person(1, 17, 2)[0]
 
 
 def anonymous_megabytes():
@@ -108,6 +111,41 @@ def write_kinetics_store(root, clips, frames):
         writer.finish(classes=classes, skeleton=skeleton, **fields)
 
 
+class Halves(SkeletonFolder):
+    """Generated videos of one body, each cut in two. No file is written for them, and no name pairs them."""
+
+    def __init__(self, root, clips):
+        self._clips = clips
+        super().__init__(root)
+
+    def find_files(self):
+        return [__file__]
+
+    def list_clips(self, files, stack):
+        entries = [Entry(str(n), n // 2 % 10, str(n), partial(self._half, n)) for n in range(self._clips)]
+        return Catalog(list("abcdefghij"), entries, notes={"notices": []}, traced=True)
+
+    def _half(self, number):
+        rng = np.random.default_rng(number // 2)
+        pose = (BODY + rng.normal(0, 0.05, BODY.shape)) * rng.uniform(0.7, 1.3) + rng.normal(0, 0.3, 2)
+        x = (pose + rng.normal(0, 0.005, (32, 17, 2)).cumsum(0)).astype(np.float32).reshape(2, 1, 16, 17, 2)
+        return SkeletonData(torch.from_numpy(x[number % 2]), skeleton="coco17")
+
+
+def group(root, clips):
+    with measured("Folder: processing", clips):
+        dataset = Halves(root, clips)
+    with measured("Folder: splitting", clips):
+        splits = dataset.splits()
+    with measured("Folder: footprint", clips):
+        covered = splits.train.footprint().covers(splits.test).sum()
+    groups = dataset.groups()
+    print(
+        f"Folder: {(groups[::2] == groups[1::2]).mean():.1%} of {clips // 2:,} videos are whole, in "
+        f"{groups.max() + 1:,} groups; the training clips' footprint covers {covered:,} test clips"
+    )
+
+
 def open_and_batch(name, clips, open_dataset):
     with measured(f"{name}: opening", clips):
         dataset = open_dataset()
@@ -139,16 +177,18 @@ def main(
     clips: int = 2000,
     kinetics_clips: int = 2000,
     kinetics_frames: int = 300,
+    folder_clips: int = 2000,
     zipped: bool = False,
     training: bool = False,
     folder: Path | None = None,
 ):
-    """Measures NTU120 from raw files, and Kinetics from its processed form.
+    """Measures NTU120 from raw files, Kinetics from its processed form, and the grouping of a user's clips.
 
     Args:
         clips: The number of NTU clips, or 0. NTU120 has 114,480.
         kinetics_clips: The number of Kinetics clips, or 0. It has about 260,000.
         kinetics_frames: The length of each of those.
+        folder_clips: The number of clips to group by their content, or 0. It must be even.
         zipped: Read the NTU clips from an archive.
         training: Also train and test for an epoch.
         folder: Where to put the temporary files. It should be on a disk, not in memory.
@@ -167,6 +207,9 @@ def main(
             open_and_batch("Kinetics", kinetics_clips, lambda: KineticsSkeleton(root, split=None))
             if training:
                 train_one_epoch("kinetics", root, kinetics_clips)
+    if folder_clips:
+        with tempfile.TemporaryDirectory(dir=folder) as root:
+            group(root, folder_clips)
 
 
 if __name__ == "__main__":

@@ -366,6 +366,13 @@ class SkeletonDataset(InMemoryDataset):
         rates = [clip.fps for clip in clips if clip.fps]
         return Facts(**shared | {"fps": statistics.median(rates) if rates else None})
 
+    def groups(self) -> np.ndarray:
+        """A number for each clip, shared by copies and, unless this is a benchmark, by the parts of a video."""
+        kinship = self.store.kinship
+        return (
+            kinship.groups() if kinship else np.unique(self.store.content_hashes, return_inverse=True)[1]
+        )[self.rows]
+
     def footprint(self) -> Footprint:
         """What a model that is trained on these clips remembers of them."""
         kinship = self.store.kinship

@@ -11,9 +11,10 @@ import numpy as np
 
 from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
 from stc_geometric.datasets.folder_layout import EXPECTED, Place, listed, place_files
+from stc_geometric.datasets.kinship import components
 from stc_geometric.datasets.labelling import Labeller
 from stc_geometric.datasets.processing import Catalog
-from stc_geometric.datasets.sides import Choice, Sides
+from stc_geometric.datasets.sides import Choice, Sides, links_of, stated_groups
 from stc_geometric.datasets.table import Splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.files import PathLike
@@ -159,6 +160,12 @@ class SkeletonFolder(SkeletonDataset):
         grouping = self._sides.grouping
         train, test = self.with_split("train"), self.with_split("test")
         return Splits(train, test, self.with_split("val") if self.has_val else None, self.held_out, grouping)
+
+    def groups(self) -> np.ndarray:
+        """A number for each clip, shared by those that a hold-out keeps together."""
+        assert self.store.kinship is not None
+        links = links_of(self.store.kinship, stated_groups(self.path, self.store, self._choice.group))
+        return components(len(self.store), *links.values())[self.rows]
 
     def split_rows(self, split: str) -> np.ndarray:
         parts = np.array(self.store.parts)

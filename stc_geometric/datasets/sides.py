@@ -8,7 +8,7 @@ import numpy as np
 
 from stc_geometric.datasets.folder_layout import listed
 from stc_geometric.datasets.holdout import assign_folds, beyond_gap, hold_out, hold_out_block
-from stc_geometric.datasets.kinship import COPIES, SHARED_FRAMES, components, same
+from stc_geometric.datasets.kinship import COPIES, SHARED_FRAMES, Kinship, components, same
 from stc_geometric.datasets.labelling import USUAL_FPS
 from stc_geometric.datasets.store import Store
 from stc_geometric.errors import InputError
@@ -40,34 +40,41 @@ class Choice:
             raise InputError(f"the group {self.group!r} is not a regular expression ({error}).") from None
 
 
+def stated_groups(root: Path, store: Store, pattern: str | None) -> np.ndarray | None:
+    """What ``pattern`` matches in each id, if there is one."""
+    if pattern is None:
+        return None
+    matches = {name: re.search(pattern, name) for name in store.sample_ids}
+    if unmatched := [name for name, match in matches.items() if not match]:
+        raise InputError(
+            f"{root}: the group '{pattern}' must match every path, but does not match {listed(unmatched)}."
+        )
+    return np.array([next(filter(None, match.groups()), match[0]) for match in matches.values() if match])
+
+
+def links_of(kinship: Kinship, stated: np.ndarray | None) -> dict[str, np.ndarray]:
+    """The links that a split keeps. Stated groups replace what names and continuity suggest."""
+    if stated is None:
+        return kinship.links
+    return {kind: kinship.links[kind] for kind in SHARED_FRAMES} | {"of one stated group": same(stated)}
+
+
 class Sides:
     """``of`` has each clip's split, or "" if it is left out. ``grouping`` says how clips were kept together."""
+
+    noun = "clip"  # what messages call one
 
     def __init__(self, root: Path, store: Store, choice: Choice) -> None:
         assert store.kinship is not None  # a folder's clips are traced
         self._root, self._store, self._choice, self._kin = root, store, choice, store.kinship
         self._ids, self._labels = np.array(store.sample_ids), store.labels
-        self._stated = self._stated_groups()
-        self._links = dict(self._kin.links)
-        if self._stated is not None:  # the user knows the videos better
-            self._links = {kind: self._links[kind] for kind in SHARED_FRAMES}
-            self._links["of one stated group"] = same(self._stated)
+        self._stated = stated_groups(root, store, choice.group)
+        self._links = links_of(self._kin, self._stated)
         self._groups = components(len(store), *self._links.values())
         self.grouping = self._describe()
         held_out = not {"val", "test"} & set(store.parts)
         self.of = self._chosen() if held_out else self._given()
         self._check(held_out)
-
-    def _stated_groups(self) -> np.ndarray | None:
-        if (pattern := self._choice.group) is None:
-            return None
-        matches = [re.search(pattern, name) for name in self._store.sample_ids]
-        if unmatched := [name for name, match in zip(self._ids, matches, strict=True) if not match]:
-            raise InputError(
-                f"{self._root}: the group '{pattern}' must match every clip's path, "
-                f"but does not match {listed(unmatched)}."
-            )
-        return np.array([next(filter(None, match.groups()), match[0]) for match in matches if match])
 
     def _describe(self) -> str:
         count, kinds, pairs = len(self._ids), [], np.zeros((0, 2), int)
@@ -78,11 +85,11 @@ class Sides:
                 kinds.append(f"{joined:,} {kind}")
                 left -= joined
         if not kinds:
-            return "By their names and content, no two clips are copies or parts of one video."
+            return f"By their names and content, no two {self.noun}s are copies or parts of one video."
         example = self._ids[self._groups == np.bincount(self._groups).argmax()]
         return (
-            f"The {count:,} clips form {left:,} group{'s' * (left > 1)}, each kept on one side. "
-            f"Clips that joined others: {', '.join(kinds)}. The largest group is {listed(example, 3)}."
+            f"The {count:,} {self.noun}s form {left:,} group{'s' * (left > 1)}, each kept on one side. "
+            f"Those that joined others: {', '.join(kinds)}. The largest group is {listed(example, 3)}."
         )
 
     def _names(self, labels: object) -> str:
@@ -133,7 +140,8 @@ class Sides:
         store, before = self._store, near.sum()
         rates = [facts.fps for facts in store.facts if facts.fps]
         second = round(float(np.median(rates or USUAL_FPS)))
-        kept = near & ~self._kin.overlapping(later)
+        later = self._kin.overlapping(later)
+        kept = near & ~later
         for label in np.unique(self._labels[near]):
             own = self._labels == label
             gap = max(min(second, store.frames[own].sum() // 20), 1)
@@ -149,7 +157,7 @@ class Sides:
         if self._choice.fold is not None:
             raise InputError(
                 f"{self._root}: it has its own split, so a fold cannot be chosen. "
-                "To cross-validate on the training clips, give their folder."
+                f"To cross-validate on the training {self.noun}s, give their folder."
             )
         sides = np.array(self._store.parts, "U5")
         if "test" not in sides:
@@ -158,7 +166,7 @@ class Sides:
             shared := sorted(set(self._stated[sides == "train"]) & set(self._stated[sides != "train"]))
         ):
             raise InputError(
-                f"{self._root}: these groups have clips both in train/ and outside it: {listed(shared)}. "
+                f"{self._root}: these groups have {self.noun}s both in train/ and outside it: {listed(shared)}. "
                 "Move each to one side, or give no group."
             )
         groups = self._groups if self._stated is None else self._kin.groups(*SHARED_FRAMES)
@@ -173,8 +181,8 @@ class Sides:
                 self._rescue(sides, lost, later)
             if (dropped := own & (sides == "")).any():
                 logger.warning(
-                    f"Leaving out {dropped.sum()} {side} clips that are copies of "
-                    f"{' or '.join(name for name in names if name in sides)} clips or share a video with them: "
+                    f"Leaving out {dropped.sum()} {side} {self.noun}s that are copies of "
+                    f"{' or '.join(name for name in names if name in sides)} {self.noun}s or share a video with them: "
                     f"{listed(self._ids[dropped])}."
                 )
         return sides

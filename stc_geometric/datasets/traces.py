@@ -80,7 +80,6 @@ def _motion(track: np.ndarray) -> np.ndarray:
     return np.sign(white.round(6))
 
 
-@lru_cache(maxsize=256)
 def _sampler(frames: int) -> np.ndarray:
     """``[MOMENTS, frames]``: Gaussian weights around evenly spaced times."""
     distance = np.linspace(0, 1, frames) - (np.arange(MOMENTS)[:, None] + 0.5) / MOMENTS

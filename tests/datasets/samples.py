@@ -1,15 +1,19 @@
 """Small datasets in the real layouts."""
 
 import io
+import os
 import zipfile
 import zlib
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from tests.io.writers import person, write_ucla
 
 
 def distinct(name, joints=20, channels=3):
     """[T, V, C] of 3 to 9 frames, the same for the same name."""
-    seed = zlib.crc32(str(name).encode())
+    seed = zlib.crc32(os.fsencode(str(name)))
     return person(3 + seed % 7, joints, channels, seed)
 
 
@@ -39,3 +43,18 @@ def zipped(folder, extra=()):
         for name, content in extra:
             archive.writestr(name, content)
     return buffer.getvalue()
+
+
+def video(name, frames=60, joints=17):
+    """[T, V, 2] in pixels: a body of its own that drifts smoothly, with an estimator's jitter."""
+    rng = np.random.default_rng(zlib.crc32(str(name).encode()))
+    pose = rng.uniform([200, 100], [350, 500], (joints, 2)) + rng.uniform(0, 300, 2)
+    drift = gaussian_filter1d(rng.normal(0, 40, (frames, joints, 2)), 4, axis=0)
+    return pose + drift + rng.normal(0, 0.5, drift.shape)
+
+
+def write_arrays(root, clips):
+    for name, x in clips.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(root / name, x)
+    return root

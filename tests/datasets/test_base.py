@@ -1,5 +1,7 @@
 import copy
+import os
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,11 +10,12 @@ from torch_geometric.data import InMemoryDataset
 from torch_geometric.loader import DataLoader
 from torch_geometric.transforms import Compose
 
-from stc_geometric.data import Clips
-from stc_geometric.datasets import NorthwesternUCLA, SkeletonFolder
+from stc_geometric.data import Clips, SkeletonData
+from stc_geometric.datasets import Catalog, Entry, NorthwesternUCLA, SkeletonDataset, SkeletonFolder
 from stc_geometric.errors import InputError
+from stc_geometric.facts import Facts
 from stc_geometric.io import read
-from tests.datasets.samples import distinct, write_all_sqe, write_clips
+from tests.datasets.samples import distinct, write_all_sqe, write_arrays, write_clips
 from tests.io.writers import person
 
 
@@ -143,3 +146,38 @@ def test_fingerprint_follows_contents_not_places(tmp_path):
     assert SkeletonFolder(first).fingerprint == SkeletonFolder(second).fingerprint
     (second / "a/0.json").write_bytes((second / "b/0.json").read_bytes())
     assert SkeletonFolder(first).fingerprint != SkeletonFolder(second).fingerprint
+
+
+def test_pygs_attributes(root):
+    dataset = NorthwesternUCLA(root, pre_transform=first_frames).shuffle()
+    batch = next(iter(DataLoader(dataset, batch_size=len(dataset))))
+    assert all(torch.equal(getattr(dataset, key), batch[key]) for key in ("x", "y", "edge_index"))
+    assert dataset.sample_id == dataset.sample_ids and not hasattr(dataset, "edge_attr")
+    assert len(dataset.raw_paths) == 12 and all(map(os.path.isfile, dataset.raw_paths))
+    uneven = NorthwesternUCLA(root)
+    assert uneven.x.shape == (1, uneven.frames.max(), 8 * 20, 3)
+    assert (
+        uneven.to("meta") is uneven
+        and uneven[0].x.is_meta
+        and uneven.y.is_meta
+        and not uneven.cpu().x.is_meta
+    )
+
+
+def test_a_subclass_needs_two_hooks_and_keeps_its_facts(tmp_path):
+    class Recordings(SkeletonDataset):
+        def find_files(self):
+            return sorted(map(str, self.path.glob("*.npy")))
+
+        def list_clips(self, files, stack):
+            loads = [partial(load, file, known) for file, known in zip(files, facts, strict=True)]
+            return Catalog(["a"], [Entry(str(n), 0, files[n], loads[n], "train") for n in range(len(files))])
+
+    def load(file, facts):
+        return SkeletonData(torch.from_numpy(np.load(file))[None], skeleton="ntu25", facts=facts)
+
+    facts = [Facts(fps, (640, 480), up=up, spans=((0, 2, "a"),)) for fps, up in ((10, 1), (60, 1), (25, 2))]
+    write_arrays(tmp_path, {f"{n}.npy": person(4, seed=n) for n in range(3)})
+    dataset = Recordings(tmp_path, "train")
+    assert dataset.clip_facts == [clip.facts for clip in dataset] == facts
+    assert dataset.facts == Facts(25, (640, 480), spans=((0, 2, "a"),)) and dataset[:2].facts.up == 1

@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -8,8 +10,16 @@ from stc_geometric.datasets import SkeletonFolder, load_splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.io import read
 from stc_geometric.io.ntu import select_actors
-from tests.datasets.samples import distinct, write_classes, write_clips
-from tests.io.writers import noisy_ntu_clip, write_json, write_movenet, write_ntu, write_text, write_ucla
+from tests.datasets.samples import distinct, write_arrays, write_classes, write_clips
+from tests.io.writers import (
+    noisy_ntu_clip,
+    person,
+    write_json,
+    write_movenet,
+    write_ntu,
+    write_text,
+    write_ucla,
+)
 
 
 def sizes(splits):
@@ -76,6 +86,7 @@ def test_groups_are_never_split(tmp_path):
         splits = load_splits("folder", root, group=r"/(s\d+)/", fold=fold)
         (subject,) = {name.split("/")[1] for name in splits.test.sample_ids}
         assert sizes(splits) == [[8, 8], None, [2, 2]]
+        assert len(set(splits.test.groups())) == 1 and len(set(splits.train.groups())) == 4
         tested.append(subject)
     assert len(set(tested[1:])) == 5
 
@@ -103,6 +114,32 @@ def test_a_class_without_test_clips_is_reported(tmp_path, caplog):
     splits = load_splits("folder", write_classes(tmp_path, common=5, single=1))
     assert sizes(splits) == [[4, 1], None, [1]]
     assert "no test clips, so no score covers them: single" in caplog.text
+
+
+def test_an_empty_val_folder_is_reported(tmp_path, caplog):
+    for prefix in ("train/", "test/"):
+        write_classes(tmp_path, prefix, a=2, b=2)
+    (tmp_path / "val/a").mkdir(parents=True)
+    assert load_splits("folder", tmp_path).val is None
+    assert f"hold no clip: {tmp_path / 'val'}." in caplog.text
+
+
+def test_a_clip_without_scores_leaves_the_others_theirs(tmp_path):
+    x = person(4, 17, 2) + 1
+    write_arrays(tmp_path, {"a/0.npy": np.concatenate([x, np.full((4, 17, 1), 0.5)], -1), "a/1.npy": x * 2})
+    dataset = SkeletonFolder(tmp_path, skeleton="coco17")
+    assert dataset.has_scores and [clip.score.unique().item() for clip in dataset] == [0.5, 1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_latin_1_folder_is_a_class(tmp_path):
+    root = write_classes(tmp_path, **{os.fsdecode("lüften".encode("latin-1")): 3, "b": 3})
+    assert load_splits("folder", root).train.classes == ["b", "lüften"]
+
+
+def test_a_stored_split_opens_where_none_could_be_chosen(tmp_path):
+    dataset = SkeletonFolder(write_classes(tmp_path, a=1, b=1))
+    assert dataset.with_split(None).copy([1]).sample_ids == ["b/0.json"]
 
 
 def test_every_bad_clip_is_reported_at_once(tmp_path):

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from stc_geometric.datasets import load_splits
@@ -17,3 +20,8 @@ from tests.datasets.samples import write_all_sqe
 def test_a_setting_that_would_be_ignored_is_refused(tmp_path, name, options, cause):
     with pytest.raises(InputError, match=cause):
         load_splits(name, write_all_sqe(tmp_path), **options)
+
+
+def test_the_table_loads_no_torch():
+    code = "import sys; from stc_geometric.datasets import DATASETS; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

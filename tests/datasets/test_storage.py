@@ -14,10 +14,12 @@ import numpy as np
 import pytest
 
 from stc_geometric.datasets import KineticsSkeleton, NorthwesternUCLA, SkeletonFolder
-from stc_geometric.datasets.store import StoreWriter
+from stc_geometric.datasets.store import Store, StoreWriter
 from stc_geometric.errors import InputError
+from stc_geometric.facts import Facts
+from stc_geometric.storage import record_file
 from tests.datasets.samples import write_all_sqe, write_clips
-from tests.io.writers import person
+from tests.io.writers import person, write_json, write_kinetics
 
 STORED = Path(__file__).parents[1] / "stored" / "dataset-v1"
 
@@ -27,9 +29,13 @@ def root(tmp_path):
     return write_all_sqe(tmp_path)
 
 
-def test_the_stored_version_1_opens():
-    dataset = KineticsSkeleton(STORED, split=None)
-    expected = json.loads((STORED / "expected.json").read_text())
+@pytest.mark.parametrize("stored", [STORED, STORED.with_name("dataset-v2")], ids=["1", "2"])
+def test_each_stored_version_opens(stored):
+    dataset = KineticsSkeleton(stored, split=None)
+    expected = json.loads((stored / "expected.json").read_text())
+    assert dataset.clip_facts == [
+        Facts.from_dict(facts) for facts in expected.get("facts", [{}] * len(dataset))
+    ]
     assert dataset.skeleton.name == "openpose18" and dataset.fingerprint == expected["fingerprint"]
     assert dataset.with_split("test").sample_ids == expected["test"]
     assert [
@@ -41,6 +47,39 @@ def test_the_stored_version_1_opens():
         }
         for clip in dataset
     ] == expected["clips"]
+
+
+def test_damaged_clips_of_version_1_are_refused(tmp_path):
+    (path,) = shutil.copytree(STORED, tmp_path / "data").glob("processed/*")
+    content = path.read_bytes()
+    path.write_bytes(content[:16] + bytes(8) + content[24:])
+    with pytest.raises(InputError, match="cut or damaged"):
+        KineticsSkeleton(tmp_path / "data")
+
+
+def test_version_1_is_replaced_where_the_raw_files_are(tmp_path, monkeypatch):
+    (path,) = shutil.copytree(STORED, tmp_path / "data").glob("processed/*")
+    signature = Store(path).signature
+    monkeypatch.setattr("stc_geometric.datasets.base.files_signature", lambda *_: signature)
+    write_kinetics(tmp_path / "data/kinetics_train/new.json", person(3, 18, 2)[None], np.ones((1, 3, 18)))
+    labels = {"new": {"has_skeleton": True, "label": "a", "label_index": 0}}
+    write_json(tmp_path / "data/kinetics_train_label.json", labels)
+    assert KineticsSkeleton(tmp_path / "data").sample_ids == ["new"] and Store(path).version == 2
+
+
+def test_a_large_file_is_checked_as_it_is_read(root, monkeypatch):
+    monkeypatch.setattr(record_file, "BLOCK_BYTES", 500)
+    monkeypatch.setattr(record_file, "EAGER_BYTES", 0)
+    whole = NorthwesternUCLA(root, None)
+    path, values = Path(whole.processed_paths[0]), [clip.x.numpy().tobytes() for clip in whole]
+    path.write_bytes(path.read_bytes().replace(values[5], values[5][:-4] + bytes(4)))
+    dataset = NorthwesternUCLA(root, None)
+    assert [dataset[row].x.numpy().tobytes() for row in (0, -1)] == [values[0], values[-1]]
+    for read in (lambda: dataset[5], lambda: dataset.padded([5]), lambda: dataset[5]):
+        with pytest.raises(
+            InputError, match=f"{path.name}: this processed file is cut or damaged. Delete it"
+        ):
+            read()
 
 
 def test_it_opens_without_the_raw_files(root):
@@ -59,6 +98,7 @@ def test_it_opens_without_the_raw_files(root):
         lambda content: content[: len(content) // 2],
         lambda content: content[:-1],
         lambda content: content[:100] + content[104:],
+        lambda content: content[:100] + bytes(8) + content[108:],
         lambda content: content.replace(b"carry", b"marry"),
         lambda content: pickle.dumps(list(range(100))),
     ],

@@ -35,3 +35,12 @@ def test_it_is_seeded_and_replaces_only_its_own_files(tmp_path, processed):
     assert len(other) == 12 and not set(other.content_hashes) & set(first.content_hashes)
     with pytest.raises(InputError, match=r"other data, such as .*mine\.json"):
         write_synthetic_actions(write_clips(tmp_path, "train/wave/mine.json"), 1)
+
+
+@pytest.mark.parametrize("name", ["synthetic_mine.json", "synthetic_train_bow_000.json"])
+def test_a_users_file_is_not_taken_for_a_generated_one(tmp_path, name):
+    path = write_clips(tmp_path, f"train/bow/{name}") / "train/bow" / name
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="it holds other data"):
+        write_synthetic_actions(tmp_path, 1)
+    assert path.read_bytes() == before
