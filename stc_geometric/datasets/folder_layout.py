@@ -58,12 +58,7 @@ def place_files(root: Path, clips: Sequence[Path], known: Collection[str], still
             "clip a folder of its own, as in <class>/<clip>/<frames>, or pass --rows stills if each file is a clip."
         )
     if not places:
-        parts = {
-            clip: _SPLITS.get(clip.parent.name.casefold()) if clip.parent != root else "" for clip in clips
-        }
-        parts = {clip: part or split_and_name(clip)[0] for clip, part in parts.items()}
-        others = "train" if any(parts.values()) else ""
-        return {clip: Place("", part or others, root) for clip, part in parts.items()}
+        return place_loose(root, clips)
     if outside:
         logger.warning(f"Passing over {len(outside):,} files that are in no class folder: {listed(outside)}.")
     used = {path for place in set(places.values()) for path in (place.folder, *place.folder.parents)}
@@ -73,6 +68,16 @@ def place_files(root: Path, clips: Sequence[Path], known: Collection[str], still
     if empty := sorted(path for path in folders - used if path.is_dir() and path.name[0] not in "._"):
         logger.warning(f"Passing over folders that hold no clip: {listed(empty)}.")
     return places
+
+
+def place_loose(root: Path, clips: Sequence[Path]) -> dict[Path, Place]:
+    """Places files that have no class folder. A folder's or a file's name may state a split; the others then train."""
+    parts = {}
+    for clip in clips:
+        folders = (_SPLITS.get(name.casefold()) for name in clip.relative_to(root).parts[:-1])
+        parts[clip] = next(filter(None, folders), split_and_name(clip)[0])
+    others = "train" if any(parts.values()) else ""
+    return {clip: Place("", part or others, root) for clip, part in parts.items()}
 
 
 def _in_class_folders(root: Path, clips: Sequence[Path], known: Collection[str]) -> dict[Path, Place]:

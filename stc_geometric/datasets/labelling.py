@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from stc_geometric import io
 from stc_geometric.data import SkeletonData
-from stc_geometric.datasets.folder_layout import EXPECTED, Place, listed, split_and_name
+from stc_geometric.datasets.folder_layout import EXPECTED, Place, listed, place_loose, split_and_name
 from stc_geometric.datasets.processing import Catalog, Entry
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.progress import logger, track
@@ -43,7 +43,12 @@ class Labeller:
 
     def catalog(self) -> Catalog:
         """Settles the reading. Files in class folders are read later, one at a time."""
-        by_folder = self._folders_are_classes()
+        if self._only_wraps_tables():
+            self.places = place_loose(self.home, list(self.places))
+        by_folder = all(place.name for place in self.places.values()) and self.reading.label_column in (
+            None,
+            "none",
+        )
         if by_folder:
             self.reading = replace(self.reading, label_column="none")
         self.reading = io.settle(list(self.places), self.skeleton, self.reading)
@@ -64,16 +69,15 @@ class Labeller:
         ]
         return Catalog(classes, entries, notes={"notices": self._notices}, reading=self.reading, traced=True)
 
-    def _folders_are_classes(self) -> bool:
+    def _only_wraps_tables(self) -> bool:
+        """Whether there is a lone folder, which is no known class and whose first file has labels."""
         names = {place.name for place in self.places.values()}
-        if "" in names or self.reading.label_column not in (None, "none"):
+        if len(names) > 1 or names & {"", *(self.classes or ())}:
             return False
-        if len(names) > 1 or names & set(self.classes or ()):
-            return True
-        try:  # a lone folder may only wrap labelled tables
-            return not any(clip.facts.spans for clip in self._read(next(iter(self.places))))
+        try:
+            return any(clip.facts.spans for clip in self._read(next(iter(self.places))))
         except InputError:
-            return True
+            return False
 
     def _read(self, path: Path) -> list[SkeletonData]:
         clips = [io.actors(clip) for clip in io.read_clips(path, self.skeleton, self.reading)]
@@ -162,7 +166,7 @@ def _cut(clip: SkeletonData, length: int, label: str) -> list[SkeletonData]:
         start, stop = (clip.num_frames * edge // count for edge in (index, index + 1))
         name = f"{clip.facts.name}@{start}" if clip.facts.name else f"@{start}"
         video = clip.facts.video or clip.facts.name or label
-        facts = replace(clip.facts, name=name, video=video, spans=((0, stop - start, label),))
+        facts = replace(clip.facts, name=name, video=video, spans=((0, stop - start, label),), numbering=None)
         score = None if clip.score is None else clip.score[:, start:stop]
         windows.append(SkeletonData(clip.x[:, start:stop], score, skeleton=clip.skeleton, facts=facts))
     return windows

@@ -141,11 +141,11 @@ class Sides:
         rates = [facts.fps for facts in store.facts if facts.fps]
         second = round(float(np.median(rates or USUAL_FPS)))
         later = self._kin.overlapping(later)
-        kept = near & ~later
+        kept, files = near & ~later, components(len(near), same(self._kin.files), same(self._groups.tolist()))
         for label in np.unique(self._labels[near]):
             own = self._labels == label
             gap = max(min(second, store.frames[own].sum() // 20), 1)
-            kept[own] = beyond_gap(kept & own, later, store.frames, self._groups, gap)[own]
+            kept[own] = beyond_gap(kept & own, later, store.frames, files, gap)[own]
         sides[near & ~kept] = ""
         self.grouping = self.grouping.replace(", each kept on one side", "") + (
             f" These classes have only one take, so their score is higher than a new recording's: "

@@ -9,7 +9,7 @@ import torch
 from stc_geometric.datasets import SkeletonFolder, load_splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.io import read
-from stc_geometric.io.ntu import select_actors
+from stc_geometric.io.formats.ntu import select_actors
 from tests.datasets.samples import distinct, write_arrays, write_classes, write_clips
 from tests.io.writers import (
     noisy_ntu_clip,

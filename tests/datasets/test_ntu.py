@@ -8,7 +8,7 @@ from stc_geometric.datasets import NTURGBD, load_splits
 from stc_geometric.datasets.ntu_protocols import CLASSES, splits_of
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.io import read
-from stc_geometric.io.ntu import select_actors
+from stc_geometric.io.formats.ntu import select_actors
 from tests.datasets.samples import distinct, zipped
 from tests.io.writers import noisy_ntu_clip, write_ntu, write_text
 
