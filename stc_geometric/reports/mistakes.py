@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -23,7 +23,7 @@ FEWEST_SHOWN = 3
 CLOSE_CALLS = 2  # shown where there is no mistake
 MOST_ALIKE = 3  # mistakes of one kind that come before those of other kinds
 CANDIDATES = 12  # for a counterpart
-LONGEST_STRETCH, CONTEXT = 48, 16  # the frames shown of a mistake in a recording, and on each side of it
+USUAL_WINDOW = 96  # the frames shown of a recording, without a model
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,13 @@ class Excerpt:
     row: int
     label: int
     window: range | None = None
+
+
+class Sight(NamedTuple):
+    """The ``frames`` of an excerpt that make up a model's window, and which of those are ``judged``."""
+
+    frames: np.ndarray
+    judged: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,7 @@ class Case:
         probability: That of the answer.
         candidates: Excerpts that the model takes for ``rival``, as far as there are any.
         stretch: A recording's frames that got the answer.
+        sight: How the model sees a recording's excerpt.
     """
 
     excerpt: Excerpt
@@ -54,25 +62,16 @@ class Case:
     probability: float
     candidates: Sequence[Excerpt] = ()
     stretch: range | None = None
+    sight: Sight | None = None
 
-    @property
-    def focus(self) -> slice:
-        """The stretch, within the excerpt's window."""
-        stretch, window = self.stretch, self.excerpt.window
-        assert stretch is not None and window is not None
-        return slice(max(stretch.start - window.start, 0), min(stretch.stop, window.stop) - window.start)
-
-    def preference(self, recognizer: Any) -> Callable[[Clips], Tensor]:
-        """How much the model prefers the answer to its rival, in logits."""
-
-        def margin(clips: Clips) -> Tensor:
-            if self.stretch is None:
-                logits = recognizer.logits(clips)
-            else:
-                logits = recognizer.frame_logits(clips)[:, self.focus].mean(1)
-            return logits[:, self.answer] - logits[:, self.rival]
-
-        return margin
+    def preference(self, recognizer: Any, clips: Clips) -> Tensor:
+        """How much the model prefers the answer to its rival, in logits, for variants of the excerpt."""
+        if self.sight is None:
+            logits = recognizer.logits(clips)
+        else:
+            seen = Clips(*(part[:, :, self.sight.frames] for part in clips))
+            logits = recognizer.logits(seen)[:, self.sight.judged].mean(1)
+        return logits[:, self.answer] - logits[:, self.rival]
 
 
 def loader(scores: Scores | FrameScores, dataset: Any) -> Callable[[Excerpt], Tensor]:
@@ -121,8 +120,11 @@ def clip_cases(scores: Scores) -> list[Case]:
     return [case(row) for row in rows.tolist()]
 
 
-def frame_cases(scores: FrameScores) -> list[Case]:
-    """The stretches of one wrong answer for one true class that are longest and surest."""
+def frame_cases(scores: FrameScores, recognizer: Any) -> list[Case]:
+    """The longest and surest stretches of one wrong answer for one true class, each in one of the model's windows."""
+    width = USUAL_WINDOW if recognizer is None else recognizer.file.framing.window
+    trained_fps = recognizer and recognizer.file.facts.fps
+    rates = np.nan_to_num(scores.fps / (trained_fps or np.nan), nan=1)
     size, starts = len(scores.classes) + 1, np.cumsum(scores.lengths) - scores.lengths
     labels, answers = scores.labels.astype(np.int64) % size, scores.predicted.astype(np.int64) % size
     wrong = Segments.of(np.where(labels == answers, -1, labels * size + answers), starts)
@@ -131,15 +133,13 @@ def frame_cases(scores: FrameScores) -> list[Case]:
     order = np.argsort(-weight, kind="stable")
     right = Segments.of(np.where(labels == answers, labels, -1), starts)
 
-    def candidates(label: int, window: range, focus: range) -> list[Excerpt]:
-        """Windows of the same length, with the middle of a long, rightly labelled stretch at the focus."""
+    def candidates(label: int, window: range, middle: int) -> list[Excerpt]:
+        """Windows of the same length, with the middle of a long, rightly labelled stretch in the same place."""
         found = np.flatnonzero((right.label == label) & (scores.lengths[right.recording] >= len(window)))
         found = found[np.argsort(right.start[found] - right.stop[found], kind="stable")[:CANDIDATES]]
         rows = right.recording[found]
         middles = (right.start[found] + right.stop[found]) // 2 - starts[rows]
-        firsts = (middles - (focus[len(focus) // 2] - window.start)).clip(
-            0, scores.lengths[rows] - len(window)
-        )
+        firsts = (middles - (middle - window.start)).clip(0, scores.lengths[rows] - len(window))
         return [
             Excerpt(row, label, range(first, first + len(window)))
             for row, first in zip(rows.tolist(), firsts.tolist(), strict=True)
@@ -148,12 +148,13 @@ def frame_cases(scores: FrameScores) -> list[Case]:
     def case(index: int) -> Case:
         row, (label, answer) = int(wrong.recording[index]), divmod(int(wrong.label[index]), size)
         stretch = range(wrong.start[index] - starts[row], wrong.stop[index] - starts[row])
-        focus = stretch[max(len(stretch) - LONGEST_STRETCH, 0) // 2 :][:LONGEST_STRETCH]
-        window = range(max(focus.start - CONTEXT, 0), min(focus.stop + CONTEXT, scores.lengths[row]))
-        probability = float(weight[index] / len(stretch))
-        return Case(
-            Excerpt(row, label, window), answer, label, probability, candidates(label, window, focus), stretch
-        )
+        middle, length = stretch[len(stretch) // 2], int(scores.lengths[row])
+        frames = (middle + (np.arange(width) - width // 2) * rates[row]).round().astype(int)
+        judged = np.flatnonzero((frames >= stretch.start) & (frames < stretch.stop))
+        frames = frames.clip(0, length - 1)
+        window, probability = range(frames[0], frames[-1] + 1), float(weight[index] / len(stretch))
+        others, sight = candidates(label, window, middle), Sight(frames - window.start, judged)
+        return Case(Excerpt(row, label, window), answer, label, probability, others, stretch, sight)
 
     kinds = np.divmod(wrong.label[order], size)
     return [case(index) for index in order[_varied(*kinds, len(labels) // FRAMES_EACH)]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def players(
             best, pair = nearest(clip, [load(other) for other in case.candidates], skeleton, view.up)
             player.counterpart, figures = case.candidates[best], [pair.clip, pair.other]
             if recognizer is not None:
-                attribution = attribute(case.preference(recognizer), pair)
+                attribution = attribute(partial(case.preference, recognizer), pair)
         window = case.excerpt.window
         player.scene = scene(figures, view) | {
             "fps": known.fps or USUAL_FPS,

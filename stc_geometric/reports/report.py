@@ -48,7 +48,7 @@ def write_report(
     if isinstance(scores, FrameScores):
         template, size = "recordings.html", len(names) + 1
         labels, answers = scores.labels.astype(np.int64) % size, scores.predicted.astype(np.int64) % size
-        cases, content = mistakes.frame_cases(scores), _of_frames(scores)
+        cases, content = mistakes.frame_cases(scores, recognizer), _of_frames(scores)
     else:
         template, size = "clips.html", len(names)
         labels, answers = scores.labels.astype(np.int64), scores.logits.argmax(1)
@@ -80,7 +80,7 @@ def write_report(
 
 
 def _of_clips(scores: Scores, dataset: Any) -> dict[str, Any]:
-    keys = scores.hashes
+    keys = scores.hashes if dataset is None else dataset.groups()[mistakes.rows_in(dataset, scores)]
     groups = np.unique(keys, return_inverse=True)[1]
     wrong = mistakes.wrong_clips(scores)[:MOST_LISTED_MISTAKES]
     labels, probabilities = scores.labels[wrong], softmax(scores.logits[wrong], 1)
