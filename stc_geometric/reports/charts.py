@@ -12,14 +12,15 @@ from matplotlib.ticker import MaxNLocator
 
 from stc_geometric.reports.frames import FrameScores
 from stc_geometric.reports.segments import Segments
+from stc_geometric.reports.tables import FRAME_METRICS
 
 MOST_CHARTS = 8
 MOST_EPOCHS = 500
 MOST_TIMELINES = 60
-MOST_SPANS, MOST_SPANS_EACH = 12_000, 3000
+MOST_SPANS = 12_000
+MOST_SPANS_EACH = 3000  # of a recording, unless there are too few to fill the page
 _SERIES = {"train": "training", "val": "validation"}
-_TITLES = {"top1": "accuracy", "edit": "edit score"}
-_FRACTIONS = ("top1", "top5", "frame_accuracy", "f1_10", "f1_25", "f1_50", "edit")
+_FRACTIONS = {"top1": "Accuracy", **FRAME_METRICS}
 
 Ticks = list[tuple[float, str]]
 
@@ -65,7 +66,7 @@ def _chart(measure: str, lines: dict[str, list]) -> Chart:
     low, size = np.array([0, y[0]]), np.array([epochs.max(), y[-1] - y[0]])
     style = ".0%" if measure in _FRACTIONS and y[1] >= 0.01 else "g"
     return Chart(
-        _TITLES.get(measure, measure.replace("_", " ")),
+        _FRACTIONS.get(measure, measure),
         {name: ((np.array(points) - low) / size).round(4).tolist() for name, points in lines.items()},
         [(tick / size[0], f"{tick:g}") for tick in _ticks(size[0], 6)],
         [((tick - low[1]) / size[1], format(tick, style)) for tick in y],
@@ -81,14 +82,14 @@ def timelines(scores: FrameScores) -> list[Timeline]:
     """The recordings with the lowest frame accuracy, as many as a page can hold."""
     right, lengths = scores.tallies()["frame_accuracy"]
     rows = np.flatnonzero(lengths)
-    shown, room = [], MOST_SPANS
+    shown, room, most = [], MOST_SPANS, max(MOST_SPANS // len(rows), MOST_SPANS_EACH)
     for row in rows[np.argsort(right[rows] / lengths[rows], kind="stable")[:MOST_TIMELINES]].tolist():
         true, found = scores.labels[scores.recording(row)], scores.predicted[scores.recording(row)]
         runs = [
             Segments.of(track, np.zeros(1, int)) for track in (true, found, np.where(true == found, -1, 0))
         ]
         starts = np.sort(np.concatenate([track.start for track in runs]))
-        frames = int(starts[MOST_SPANS_EACH]) if len(starts) > MOST_SPANS_EACH else len(true)
+        frames = int(starts[most]) if len(starts) > most else len(true)
         tracks = [
             np.column_stack([track.start, track.stop.clip(max=frames), track.label])[
                 track.start < frames

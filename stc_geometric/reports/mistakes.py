@@ -131,19 +131,20 @@ def frame_cases(scores: FrameScores, recognizer: Any) -> list[Case]:
     sums = np.concatenate([[0], np.cumsum(scores.probability, dtype=np.float64)])
     weight = sums[wrong.stop] - sums[wrong.start]
     order = np.argsort(-weight, kind="stable")
-    right = Segments.of(np.where(labels == answers, labels, -1), starts)
+    true, right = (Segments.of(v, starts) for v in (labels, np.where(labels == answers, labels, -1)))
 
-    def candidates(label: int, window: range, middle: int) -> list[Excerpt]:
-        """Windows of the same length, with the middle of a long, rightly labelled stretch in the same place."""
-        found = np.flatnonzero((right.label == label) & (scores.lengths[right.recording] >= len(window)))
-        found = found[np.argsort(right.start[found] - right.stop[found], kind="stable")[:CANDIDATES]]
-        rows = right.recording[found]
-        middles = (right.start[found] + right.stop[found]) // 2 - starts[rows]
-        firsts = (middles - (middle - window.start)).clip(0, scores.lengths[rows] - len(window))
-        return [
-            Excerpt(row, label, range(first, first + len(window)))
-            for row, first in zip(rows.tolist(), firsts.tolist(), strict=True)
-        ]
+    def candidates(label: int, length: int, place: int, own: int) -> list[Excerpt]:
+        """Windows with a long stretch of that class at ``place``, if possible one that the model gets right."""
+        for pool in (right, true):
+            found = np.flatnonzero((pool.label == label) & ((pool.stop <= own) | (pool.start > own)))
+            found = found[np.argsort(pool.start[found] - pool.stop[found], kind="stable")]
+            rows, start, stop = pool.recording[found], pool.start[found], pool.stop[found]
+            firsts = ((start + stop) // 2 - starts[rows] - place).clip(0, scores.lengths[rows] - length)
+            at = starts[rows] + firsts + place
+            if (fits := (firsts >= 0) & (start <= at) & (at < stop)).any():
+                break
+        chosen = np.column_stack([rows, firsts])[fits][:CANDIDATES].tolist()
+        return [Excerpt(row, label, range(first, first + length)) for row, first in chosen]
 
     def case(index: int) -> Case:
         row, (label, answer) = int(wrong.recording[index]), divmod(int(wrong.label[index]), size)
@@ -153,7 +154,8 @@ def frame_cases(scores: FrameScores, recognizer: Any) -> list[Case]:
         judged = np.flatnonzero((frames >= stretch.start) & (frames < stretch.stop))
         frames = frames.clip(0, length - 1)
         window, probability = range(frames[0], frames[-1] + 1), float(weight[index] / len(stretch))
-        others, sight = candidates(label, window, middle), Sight(frames - window.start, judged)
+        others = candidates(label, len(window), middle - window.start, wrong.start[index])
+        sight = Sight(frames - window.start, judged)
         return Case(Excerpt(row, label, window), answer, label, probability, others, stretch, sight)
 
     kinds = np.divmod(wrong.label[order], size)

@@ -51,11 +51,9 @@ def players(
             player.counterpart, figures = case.candidates[best], [pair.clip, pair.other]
             if recognizer is not None:
                 attribution = attribute(partial(case.preference, recognizer), pair)
-        window = case.excerpt.window
-        player.scene = scene(figures, view) | {
-            "fps": known.fps or USUAL_FPS,
-            "first": window.start if window else 0,
-        }
+        player.scene = scene(figures, view) | {"fps": known.fps or USUAL_FPS, "first": 0}
+        if (window := case.excerpt.window) and (stretch := case.stretch):
+            player.scene |= {"first": window.start, "poster": stretch[len(stretch) // 2] - window.start}
         if attribution is not None:
             _explain(player, attribution, skeleton.joints)
         shown.append(player)
@@ -71,7 +69,7 @@ def _explain(player: Player, found: Attribution, joints: Sequence[str]) -> None:
     several = (found.parts >= 0).any(1).sum() > 1
     for part in np.argsort(-shares, kind="stable")[:NAMED_DRIVERS]:
         people, members = (found.parts == part).nonzero()
-        name = f"person {people[0] + 1}: " * bool(several) + joints[members[0]]
+        name = f"person {people[0]}: " * bool(several) + joints[members[0]]
         name += f" and {len(members) - 1} near it" * (len(members) > 1)
         if shares[part] >= LEAST_SHARE:
             player.drivers.append((name, float(shares[part])))

@@ -14,6 +14,11 @@ from stc_geometric.reports.segments import Segments, best_overlaps
 MOST_LISTED_CLASSES = 1000
 MOST_MATRIX_CLASSES = 60
 MOST_CONFUSIONS = 8
+FRAME_METRICS = {
+    "frame_accuracy": "Frame accuracy",
+    **{key: f"F1 at {least:.0%} overlap" for key, least in OVERLAPS.items()},
+    "edit": "Edit score",
+}
 
 
 class Score(NamedTuple):
@@ -55,10 +60,8 @@ def clip_headline(scores: Scores, groups: np.ndarray) -> list[Score]:
 
 def frame_headline(scores: FrameScores) -> list[Score]:
     """The metrics of recordings, which are taken as independent."""
-    overlaps = {key: f"F1 at {least:.0%} overlap" for key, least in OVERLAPS.items()}
-    names = {"frame_accuracy": "Frame accuracy", **overlaps, "edit": "Edit score"}
     metrics, tallies = scores.metrics(), scores.tallies()
-    return [Score(name, metrics[key], interval(*tallies[key])) for key, name in names.items()]
+    return [Score(name, metrics[key], interval(*tallies[key])) for key, name in FRAME_METRICS.items()]
 
 
 def by_class(labels: np.ndarray, answers: np.ndarray, size: int) -> list[dict[str, float]]:

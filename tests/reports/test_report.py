@@ -155,7 +155,7 @@ def test_the_joint_and_frames_that_decide_are_marked(report, people):
         WAVE_SPOTTER,
         dataset,
     )
-    assert page.texts("article/ul/li") == ["person 2: " * (people - 1) + "left_wrist"]
+    assert page.texts("article/ul/li") == ["person 1: " * (people - 1) + "left_wrist"]
     assert page.texts("article/p") == ["Driven most by frames 10 to 11."]
     assert np.argmax(page.scenes[0]["heat"]) == 17 * (people - 1) + WRIST
 
@@ -185,7 +185,7 @@ def test_a_trained_network_is_driven_by_the_limbs_that_differ(report, run, actio
         title=str(run),
     )
     assert re.fullmatch("right_(knee|ankle|foot|elbow|wrist|hand)", page.texts("article/ul/li")[0])
-    assert page.texts("section[@id='learning']//figcaption") == ["loss", "accuracy training"]
+    assert page.texts("section[@id='learning']//figcaption") == ["loss", "Accuracy training"]
     assert str(run.parent) not in page.source and str(actions) not in page.source
 
 
@@ -245,6 +245,15 @@ def test_recordings_show_timelines_and_the_worst_stretch(report):
     assert page.scenes[0]["length"] == 63  # one window, at twice the model's frame rate
     assert 60 <= page.scenes[0]["first"] + page.scenes[0]["poster"] < 70
     assert "no mistake" in report(frame_scores(labels, labels, [200, 100])).source
+
+
+def test_a_class_that_is_never_found_is_compared_with_another_of_its_spans(report):
+    labels = np.repeat([-1, 0, -1, 0, -1], [100, 30, 200, 20, 100])
+    page = report(frame_scores(labels, np.full(450, -1), [450]), None, dataset_of([standing(450)]))
+    assert page.texts("article//figcaption")[:2] == [
+        "0, frame 100 to frame 130",
+        "Counterpart, wave: 0, frame 292 to frame 388",
+    ]
 
 
 def test_the_page_stays_small(report):

@@ -51,7 +51,7 @@ function draw(canvas, scene, values, heat, base, turn) {
   pen.font = "11px system-ui, sans-serif";
   scene.people.forEach((slot, index) => {
     const [top] = points.slice(index * joints, (index + 1) * joints).filter(Boolean).sort((a, b) => a[1] - b[1]);
-    if (top) pen.fillText(slot + 1, top[0] + 8, top[1] + 2);
+    if (top) pen.fillText(slot, top[0] + 8, top[1] + 2);
   });
 }
 
