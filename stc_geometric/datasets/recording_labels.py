@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
-from operator import eq
+from operator import eq, itemgetter
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -104,6 +104,15 @@ def _names(path: Path, facts: Facts) -> set[str]:
     }
 
 
+def _parts(name: str) -> list[str]:
+    return re.split(r"[/\\]", tidy(name).casefold())
+
+
+def _shared_folders(name: str, folder: Path) -> int:
+    """How many of the last folders in a recording's name agree with ``folder``."""
+    return sum(takewhile(bool, map(eq, _parts(str(folder))[::-1], _parts(name)[-2::-1])))
+
+
 class _Matcher:
     """Finds the recordings that labels are about."""
 
@@ -130,15 +139,13 @@ class _Matcher:
 
     def _rows(self, name: str, table: Path) -> list[int]:
         """Of the recordings with that name, those whose folders agree best with its own, and then with the table's."""
-        *folders, name = re.split(r"[/\\]", tidy(name).casefold())
-        rows = self._called.get(name) or self._called.get(_SUFFIX.sub("", name), [])
+        stem = _parts(name)[-1]
+        rows = self._called.get(stem) or self._called.get(_SUFFIX.sub("", stem), [])
 
         def nearness(row: int) -> tuple[bool, int, bool, bool]:
             parent = self._paths[row].parent
-            own = [part.casefold() for part in parent.parts]
-            shared = sum(takewhile(bool, map(eq, own[::-1], folders[::-1])))
             below = parent.is_relative_to(table.parent)
-            return below, shared, parent == table.parent, parent.name == table.parent.name
+            return below, _shared_folders(name, parent), parent == table.parent, parent.name == table.parent.name
 
         best = max(map(nearness, rows), default=None)
         return [row for row in rows if nearness(row) == best]
@@ -201,6 +208,10 @@ class Labelling:
         ]:
             logger.warning(f"Passing over labels that belong to no recording: {listed(strays)}.")
         for own, path, known in zip(sources, self._paths, self.facts, strict=True):
+            # A table may list both fall/s1.mp4 and sit/s1.mp4, of which only one is here.
+            fits = [_shared_folders((*labels.names, "")[0], path.parent) for labels in own]
+            best = {labels.path: fit for fit, labels in sorted(zip(fits, own, strict=True), key=itemgetter(0))}
+            own[:] = [labels for fit, labels in zip(fits, own, strict=True) if fit == best[labels.path]]
             if chosen := [labels for labels in own if labels.path.stem.lower().endswith(".spans")]:
                 own[:] = chosen
             elif known.spans or (known.spans is not None and not own):
