@@ -6,6 +6,12 @@ from typing import Any
 
 Metrics = Mapping[str, float]
 
+FRAME_METRICS = {
+    "frame_accuracy": "frame accuracy",
+    **{f"f1_{n}": f"F1 at {n}%" for n in (10, 25, 50)},
+    "edit": "edit score",
+}
+
 
 def print_json(value: Any) -> None:
     """Prints one line of JSON."""
@@ -29,6 +35,10 @@ def print_metrics(metrics: Metrics, classes: int, as_json: bool = False) -> None
     if as_json:
         print_json(metrics)
         return
+    if "frame_accuracy" in metrics:
+        print(f"{metrics['num_recordings']:,} recordings, {metrics['num_frames']:,} frames")
+        print("\n".join(f"{name}: {metrics[key]:.1%}" for key, name in FRAME_METRICS.items()))
+        return
     print(f"top-1: {metrics['top1']:.1%} on {metrics['num_clips']:,} clips")
     if (fresh := metrics["num_clips_without_duplicates"]) < metrics["num_clips"]:
         print(
@@ -48,9 +58,15 @@ def print_runs(results: Mapping[str, Metrics], classes: int, as_json: bool = Fal
     columns = {"top1": "top-1", "top1_without_duplicates": "without duplicates"}
     columns |= {"top5": "top-5"} if classes > 5 else {}
     columns |= {"mean_class_accuracy": "mean class"}
+    items = "clips"
+    if any("frame_accuracy" in metrics for metrics in results.values()):
+        items, columns = "recordings", FRAME_METRICS
     print_table(
-        ["run", "clips", *columns.values()],
-        ([name, m["num_clips"], *(_percent(m.get(key)) for key in columns)] for name, m in results.items()),
+        ["run", items, *columns.values()],
+        (
+            [name, m[f"num_{items}"], *(_percent(m.get(key)) for key in columns)]
+            for name, m in results.items()
+        ),
     )
 
 

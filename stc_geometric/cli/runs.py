@@ -21,7 +21,9 @@ from stc_geometric.training.settings import Settings
 
 
 def _classes(run: Path) -> int:
-    return len(training.Scores.load(run / "scores.npz").classes)
+    from stc_geometric.reports import load_scores
+
+    return len(load_scores(run / "scores.npz").classes)
 
 
 def demo(out: Path = Path("runs/demo"), epochs: int = 8, resume: Flag = False, device: str = "auto") -> None:
@@ -81,9 +83,12 @@ def cross_validate(settings: Settings, json: Flag = False) -> None:
     if results := training.cross_validate(settings):
         print_runs(results, _classes(settings.out / next(iter(results))), json)
         if not json:
-            scores = [metrics["top1"] for metrics in results.values()]
+            key, name = (
+                ("top1", "top-1") if "top1" in results["fold1"] else ("frame_accuracy", "frame accuracy")
+            )
+            scores = [metrics[key] for metrics in results.values()]
             print(
-                f"mean top-1: {statistics.mean(scores):.1%}, standard deviation {statistics.stdev(scores):.1%}"
+                f"mean {name}: {statistics.mean(scores):.1%}, standard deviation {statistics.stdev(scores):.1%}"
             )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial, reduce
 from operator import or_
 from pathlib import Path
@@ -18,9 +18,11 @@ from stc_geometric.datasets import Footprint
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
+from stc_geometric.inference.frames import Framing
 from stc_geometric.inference.members import Member
 from stc_geometric.models import FAMILIES
 from stc_geometric.models.family import LIMITS, Family
+from stc_geometric.models.frames import FrameNetwork
 from stc_geometric.models.own import ModelChoice, OwnNetwork, family_of, name_of
 from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
@@ -47,6 +49,7 @@ class ModelFile:
         reading: How the training files were read.
         facts: What the training clips have in common, with their median frame rate.
         trained: Recognises the clips that it, and any model that it started from, was trained on.
+        framing: How a model that was trained on recordings labels frames. It is ``None`` for a model of clips.
     """
 
     members: Sequence[Member]
@@ -58,6 +61,7 @@ class ModelFile:
     reading: Reading = field(default_factory=Reading)
     facts: Facts = field(default_factory=Facts)
     trained: Footprint = field(default_factory=Footprint)
+    framing: Framing | None = None
 
     def save(self, path: PathLike) -> None:
         """Writes the file atomically."""
@@ -69,6 +73,7 @@ class ModelFile:
             "clip_frames": self.clip_frames,
             "reading": self.reading.to_dict(),
             "facts": self.facts.to_dict(),
+            "framing": self.framing and asdict(self.framing),
             "members": [
                 {
                     "model": name_of(m.model),
@@ -103,7 +108,7 @@ class ModelFile:
     def joined(self, others: Sequence[ModelFile]) -> ModelFile:
         """An ensemble of this file's members and those of ``others``."""
         for other in others:
-            for name in ("classes", "skeleton", "channels"):
+            for name in ("classes", "skeleton", "channels", "framing"):
                 if getattr(other, name) != getattr(self, name):
                     raise InputError(f"models that differ in their {name} cannot be joined.")
         files = (self, *others)
@@ -184,13 +189,18 @@ def _parse(
         raise InputError(f"it takes {channels} coordinates")
     if not header["members"]:
         raise InputError("it holds no network")
+    framing = Framing(**header["framing"]) if header.get("framing") else None
+    if framing and len(framing.costs) != len(classes):
+        raise InputError(f"it has {len(framing.costs)} costs for {len(classes)} classes")
     members, names = [], {entry["model"] for entry in header["members"]}
     for index, entry in enumerate(header["members"]):
         family, config = find(entry["model"], names), entry["config"]
-        if config["num_classes"] != len(classes):
+        if config["num_classes"] != len(classes) + bool(framing):
             raise InputError(f"it names {len(classes)} classes for a network with {config['num_classes']}")
         with torch.random.fork_rng(devices=[]):  # loading must not advance the caller's random numbers
             model = family.build(skeleton, config | family.portable)
+            if framing and not isinstance(model, _Unbuilt):
+                model = FrameNetwork(model, framing.step)
         model.load_state_dict(with_prefix(tensors, f"{index}."))
         if not has_finite_weights(model):
             raise InputError("its weights are not finite")
@@ -208,6 +218,7 @@ def _parse(
         Reading.from_dict(header.get("reading", {})),
         Facts.from_dict(header.get("facts", {})),
         Footprint.from_tensors(with_prefix(tensors, "trained.")),
+        framing,
     )
 
 

@@ -16,6 +16,7 @@ from stc_geometric.errors import InputError
 from stc_geometric.models import FAMILIES
 from stc_geometric.models.base import SkeletonClassifier
 from stc_geometric.models.family import Family
+from stc_geometric.models.frames import FrameNetwork
 from stc_geometric.skeleton import Skeleton
 
 ModelChoice = str | Callable[..., Module]
@@ -92,6 +93,8 @@ def family_of(model: ModelChoice) -> Family:
 
 def name_of(network: Module) -> str:
     """The name of a built network's family."""
+    if isinstance(network, FrameNetwork):
+        return name_of(network.network)
     if isinstance(network, OwnNetwork):
         return network.name
     for family in FAMILIES.values():

@@ -22,7 +22,9 @@ def ensemble(runs: Sequence[PathLike], out: PathLike | None = None, resume: bool
     if not members or len(set(folders)) < len(folders):
         raise InputError("an ensemble needs one or more runs, each named once.")
     records = [member.read_record() for member in members]
-    for member in members:
+    for member, record in zip(members, records, strict=True):
+        if record.get("framing"):
+            raise InputError(f"{member.folder}: it labels frames, and only models of clips form an ensemble.")
         if not member.metrics.exists():
             raise MissingDataError(
                 f"{member.folder}: it has no test scores. Finish it with `stc train --resume`."

@@ -1,19 +1,50 @@
 """Testing a saved model."""
 
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
+from stc_geometric import datasets
 from stc_geometric.datasets import DATASETS, Footprint, SkeletonDataset, SkeletonFolder, load_splits
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
 from stc_geometric.inference import Recognizer
+from stc_geometric.inference.frames import label_frames
 from stc_geometric.inference.model_file import OwnModels
-from stc_geometric.progress import logger
+from stc_geometric.inference.recognizer import operators_for
+from stc_geometric.progress import logger, track
 from stc_geometric.reading import Reading
-from stc_geometric.reports import Scores
+from stc_geometric.reports import FrameScores, Scores
 from stc_geometric.training.run import Run, load_model
+
+
+def score(recognizer: Recognizer, dataset: Any, trained: Collection[str] = ()) -> Scores | FrameScores:
+    """Scores clips or, for a model of recordings, each frame. ``trained`` holds the training clips' hashes."""
+    if recognizer.file.framing is None:
+        return Scores.of(recognizer, dataset, trained)
+    rates, predicted, probability = [facts.fps for facts in dataset.clip_facts], [], []
+    with operators_for(int(dataset.frames.sum()) // recognizer.file.framing.window * 2, recognizer):
+        for index in track(range(len(dataset)), "Evaluating", len(dataset)):
+            frames = int(dataset.frames[index])
+            labels, probabilities = label_frames(
+                recognizer, partial(dataset.window, index), frames, rates[index]
+            )
+            predicted.append(labels.numpy())
+            probability.append(probabilities[torch.arange(frames), labels].numpy())
+    return FrameScores(
+        np.array(dataset.sample_ids),
+        dataset.frames.numpy(),
+        np.concatenate([dataset.frame_labels(index).numpy() for index in range(len(dataset))]),
+        np.concatenate(predicted),
+        np.concatenate(probability),
+        np.array(dataset.classes),
+        np.array(dataset.content_hashes),
+        np.array(rates, np.float64),
+    )
 
 
 def evaluate(
@@ -23,7 +54,7 @@ def evaluate(
     device: str = "auto",
     model: OwnModels = None,
     reading: Reading | None = None,
-) -> Scores:
+) -> Scores | FrameScores:
     """Scores a run's model, in float32, without changing the run.
 
     Args:
@@ -48,11 +79,15 @@ def evaluate(
             f"{run}: it does not record what it was trained on, so those clips cannot be left out."
         )
 
-    name = dataset or settings.get("dataset", "folder")
+    name = dataset or settings.get("dataset", "recordings" if file.framing else "folder")
+    if name in DATASETS and DATASETS[name].frame_labels != bool(file.framing):
+        items = "recordings" if file.framing else "clips"
+        raise InputError(f"{run}: it was trained on {items}, and is tested on {items}. Leave out --dataset.")
     tested = set(split.get("test", {}).values())
-    if name in DATASETS and DATASETS[name].class_folders:
+    if name in DATASETS and (DATASETS[name].class_folders or file.framing):
         reading = (reading or Reading()).over(file.reading)
-        whole = SkeletonFolder(path, skeleton=file.skeleton, classes=file.classes, reading=reading)
+        kind = getattr(datasets, DATASETS[name].class_name) if file.framing else SkeletonFolder
+        whole = kind(path, skeleton=file.skeleton, classes=file.classes, reading=reading)
         clips = whole if whole.held_out else whole.with_split("test")
         copies: set[str] = set()
     else:
@@ -78,7 +113,7 @@ def evaluate(
             )
         clips = _unseen(clips, file.trained, copies | tested, Path(path))
     seen = file.trained.covers(clips)
-    return Scores.of(recognizer, clips, copies.intersection(np.array(clips.content_hashes)[seen]))
+    return score(recognizer, clips, copies.intersection(np.array(clips.content_hashes)[seen]))
 
 
 def _unseen(clips: SkeletonDataset, trained: Footprint, kept: set[str], path: Path) -> SkeletonDataset:

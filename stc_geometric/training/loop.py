@@ -14,7 +14,6 @@ from torch.optim.swa_utils import update_bn
 
 from stc_geometric import ops
 from stc_geometric.data import Clips
-from stc_geometric.datasets import SkeletonDataset
 from stc_geometric.errors import InputError, Interrupted
 from stc_geometric.files import write_json
 from stc_geometric.inference.model_file import has_finite_weights
@@ -24,7 +23,7 @@ from stc_geometric.training.checkpoint import Position, read_checkpoint, restore
 from stc_geometric.training.interrupts import deferred_signals
 from stc_geometric.training.launching import autocast
 from stc_geometric.training.run import Run
-from stc_geometric.training.sampling import Sampler, derived_seed
+from stc_geometric.training.sampling import Examples, Sampler, derived_seed
 from stc_geometric.training.settings import Settings
 from stc_geometric.transforms import Pipeline
 
@@ -40,14 +39,13 @@ class Loop:
     run: Run
     model: Any
     recipe: Recipe
-    dataset: SkeletonDataset
+    examples: Examples
     augment: Pipeline
     settings: Settings
     end_epoch: Callable[[dict[str, float]], None]  # may add to the entry of the history
 
     def __post_init__(self) -> None:
-        self._labels = self.dataset.labels
-        self._sampler = Sampler(self._labels, self.recipe, self.settings.seed)
+        self._sampler = Sampler(self.examples.labels, self.recipe, self.settings.seed)
         if self._sampler.batch_size < self.fabric.world_size:
             raise InputError(
                 f"a batch of {self._sampler.batch_size} clips cannot be shared by {self.fabric.world_size} "
@@ -105,7 +103,7 @@ class Loop:
             parameters["lr"] = self.recipe.learning_rate_at((step + 0.5) / self._sampler.steps)
         torch.manual_seed(derived_seed(self.settings.seed, step, 1 + fabric.global_rank))
         rows = batch[fabric.global_rank :: fabric.world_size]
-        clips, labels, present = self.dataset.padded(rows), self._labels[rows], None
+        (clips, labels), present = self.examples.draw(rows), None
         if (fabric.device.type == "cuda" or self.settings.compile) and self.settings.train_transforms is None:
             present = expected_slots(clips, self.recipe.people).to(fabric.device, non_blocking=True)
             torch._dynamo.maybe_mark_dynamic(present, 0)  # one compiled graph for any number of people
@@ -117,12 +115,19 @@ class Loop:
             start_statistics(self.model, x)
         with autocast(fabric.device, self.settings.precision):
             logits = self._network(x, present).float()
-        loss = F.cross_entropy(logits, labels, reduction="sum", label_smoothing=self.recipe.label_smoothing)
+        # Each example weighs the same, whether it has one label or one for each frame. A negative label is none.
+        counted = labels.view(len(rows), -1) >= 0
+        weights = (counted / counted.sum(1, keepdim=True).clamp(min=1)).flatten()
+        logits, labels = logits.flatten(0, -2), labels.flatten()
+        loss = (
+            F.cross_entropy(logits, labels, reduction="none", label_smoothing=self.recipe.label_smoothing)
+            @ weights
+        )
         self._optimizer.zero_grad()
         fabric.backward(loss * (fabric.world_size / len(batch)))  # DDP averages, and shares may be unequal
         self._optimizer.step()
         self._position.step += 1
-        return torch.stack([loss.detach(), (logits.argmax(1) == labels).sum()])
+        return torch.stack([loss.detach(), ((logits.argmax(1) == labels) * weights).sum()])
 
     def _account(self, results: Tensor, batches: Tensor, signals: list[int]) -> int:
         """Adds up the results of all processes, and returns the signal, if any, that one of them has received."""
@@ -140,7 +145,7 @@ class Loop:
         return int(rows[-1, 0])
 
     def _diverged(self, what: str, batch: Tensor) -> InputError:
-        ids = self.dataset.sample_ids
+        ids = self.examples.sample_ids
         kept = "The last good state is kept" if self.run.checkpoint.exists() else "Nothing was saved"
         return InputError(
             f"the {what} not finite after the clips {', '.join(ids[row] for row in batch.unique().tolist())}. "

@@ -10,6 +10,7 @@ from stc_geometric.errors import InputError
 from stc_geometric.inference import ModelFile
 from stc_geometric.models import FAMILIES, SkeletonClassifier
 from stc_geometric.models.family import Arguments
+from stc_geometric.models.frames import FrameNetwork
 from stc_geometric.models.own import family_of, name_of
 from stc_geometric.progress import logger
 from stc_geometric.recipes import Recipe
@@ -104,25 +105,31 @@ def network_arguments(
 def reuse(source: ModelFile, model: Any, train: SkeletonDataset, origin: object) -> None:
     """Copies the tensors that mean the same in both networks, and says which."""
     before = source.members[0].model
+    if isinstance(before, FrameNetwork) != isinstance(model, FrameNetwork):  # only the inner networks match
+        before, model = (net.network if isinstance(net, FrameNetwork) else net for net in (before, model))
     old, new = before.state_dict(), model.state_dict(keep_vars=True)
     same_joints = source.skeleton.joints == train.skeleton.joints
     by_joint = set(() if same_joints else model.joint_tensors())
-    # The classifier is what has a row for each class, in both networks.
-    head = set(model.head.parameters()) if isinstance(model, SkeletonClassifier) else set(_last_layer(model))
-    known = [name for name in train.classes if name in source.classes]
+    head = set(_classifier(model))
+    rows = [
+        (row, source.classes.index(name)) for row, name in enumerate(train.classes) if name in source.classes
+    ]
     reused = 0
     for name, tensor in new.items():
         if name not in old or tensor in by_joint:
             continue
-        if tensor in head and (len(tensor), len(old[name])) == (train.num_classes, len(source.classes)):
-            for label in known if tensor.shape[1:] == old[name].shape[1:] else ():
-                tensor[train.classes.index(label)] = old[name][source.classes.index(label)]
+        if tensor in head and (len(tensor), len(old[name])) == (
+            model.config["num_classes"],
+            before.config["num_classes"],
+        ):
+            for row, old_row in rows if tensor.shape[1:] == old[name].shape[1:] else ():
+                tensor[row] = old[name][old_row]
         elif old[name].shape == tensor.shape:
             tensor.copy_(old[name])
             reused += 1
     message = (
         f"From {origin} ({name_of(model)}): reused {reused} of {len(new) - len(head)} backbone tensors, and the "
-        f"classifier for {len(known)} of {train.num_classes} classes."
+        f"classifier for {len(rows)} of {train.num_classes} classes."
     )
     if not same_joints:
         message += " The skeleton differs, so the graph kernels and input statistics are new."
@@ -131,6 +138,11 @@ def reuse(source: ModelFile, model: Any, train: SkeletonDataset, origin: object)
     logger.info(message)
 
 
-def _last_layer(model: torch.nn.Module) -> list[torch.Tensor]:
+def _classifier(model: Any) -> list[torch.Tensor]:
+    """The parameters that have a row for each class. In a user's network, those of the last layer may."""
+    if isinstance(model, FrameNetwork):
+        return [*model.out.parameters(), *_classifier(model.backbone)]
+    if isinstance(network := getattr(model, "module", model), SkeletonClassifier):
+        return list(network.head.parameters())
     layers = [own for module in model.modules() if (own := list(module.parameters(recurse=False)))]
     return layers[-1] if layers else []

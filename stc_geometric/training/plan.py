@@ -8,10 +8,12 @@ import numpy as np
 import orjson
 import torch
 
-from stc_geometric.datasets import DATASETS, Footprint, SkeletonDataset, SkeletonFolder, Splits, load_splits
+from stc_geometric import datasets
+from stc_geometric.datasets import DATASETS, Footprint, SkeletonDataset, Splits, load_splits
 from stc_geometric.errors import InputError
 from stc_geometric.files import write_json
 from stc_geometric.inference import ModelFile
+from stc_geometric.inference.frames import Framing
 from stc_geometric.inference.model_file import output_channels
 from stc_geometric.models.family import Arguments
 from stc_geometric.progress import logger
@@ -20,6 +22,7 @@ from stc_geometric.training.config import plain_settings, plain_steps
 from stc_geometric.training.migration import version_1_pipelines
 from stc_geometric.training.networks import network_arguments
 from stc_geometric.training.preprocessing import Pipelines
+from stc_geometric.training.recordings import make_framing, window_pipelines
 from stc_geometric.training.resolving import choose_pipelines, make_recipe
 from stc_geometric.training.run import Run
 from stc_geometric.training.settings import Settings
@@ -38,6 +41,7 @@ class Plan:
     recipe: Recipe
     pipelines: Pipelines
     network: Arguments
+    framing: Framing | None = None
 
 
 def begin(settings: Settings, source: ModelFile | None, splits: Splits | None) -> Plan:
@@ -48,10 +52,16 @@ def begin(settings: Settings, source: ModelFile | None, splits: Splits | None) -
     train = splits.train
     recipe = make_recipe(settings, train)
     pipelines = choose_pipelines(settings, recipe, train)
+    framing = make_framing(recipe.frames, train) if DATASETS[settings.dataset].frame_labels else None
+    if framing:
+        pipelines = window_pipelines(pipelines, framing)
     pipelines.test.to_list()  # refuses now what the model file could not hold
     in_channels = output_channels(pipelines.test, train.skeleton, train.channels)
     network = network_arguments(settings, source, recipe, train, in_channels)
-    return Plan(splits, replace(recipe, width=network.get("width", recipe.width)), pipelines, network)
+    network["num_classes"] += bool(framing)  # for background
+    return Plan(
+        splits, replace(recipe, width=network.get("width", recipe.width)), pipelines, network, framing
+    )
 
 
 def _load_splits(settings: Settings) -> Splits:
@@ -112,6 +122,7 @@ def record(run: Run, settings: Settings, plan: Plan, network: Arguments) -> None
             for name, steps in zip(("train", "test"), plan.pipelines, strict=False)
         },
         "network": network,
+        "framing": plan.framing and asdict(plan.framing),
         "data": _digests(plan.splits),
         "held_out": plan.splits.held_out,
         "grouping": plan.splits.grouping,
@@ -166,19 +177,17 @@ def recall(run: Run, settings: Settings, splits: Splits | None) -> Plan:
         next(own) if "own" in step else Pipeline.from_list([step]).steps[0]
         for step in stored["pipelines"]["train"]
     ]
-    return Plan(
-        splits,
-        recipe,
-        Pipelines(Pipeline(train), Pipeline.from_list(stored["pipelines"]["test"])),
-        stored["network"],
-    )
+    pipelines = Pipelines(Pipeline(train), Pipeline.from_list(stored["pipelines"]["test"]))
+    framing = Framing(**stored["framing"]) if stored.get("framing") else None
+    return Plan(splits, recipe, pipelines, stored["network"], framing)
 
 
 def _reopened(settings: Settings) -> Splits:
     """The clips from which the stored splits are taken. A folder is not split again: the rules may have changed."""
     if not DATASETS[settings.dataset].own:
         return _load_splits(settings)
-    folder = SkeletonFolder(settings.data, skeleton=settings.skeleton, reading=settings.reading)
+    kind = getattr(datasets, DATASETS[settings.dataset].class_name)
+    folder = kind(settings.data, skeleton=settings.skeleton, reading=settings.reading)
     return Splits(folder, folder)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from stc_geometric import transforms as T
 from stc_geometric.datasets import DATASETS, SkeletonDataset
@@ -11,6 +12,7 @@ from stc_geometric.models.own import family_of
 from stc_geometric.recipes import Recipe
 from stc_geometric.training.fast import fast_recipe
 from stc_geometric.training.preprocessing import Pipelines, make_pipelines
+from stc_geometric.training.recordings import for_recordings
 from stc_geometric.training.settings import Settings
 from stc_geometric.training.survey import joint_radii
 
@@ -18,8 +20,14 @@ DEFAULT_MODEL = "stcnet"
 MOST_PEOPLE = 4  # unless the user asks for more
 
 
+def clips_of(settings: Settings, train: Any) -> SkeletonDataset:
+    """The labelled clips that a recipe may survey. Those of recordings are their spans and their background."""
+    return train.segments(background=True) if DATASETS[settings.dataset].frame_labels else train
+
+
 def make_task(settings: Settings, train: SkeletonDataset) -> Task:
     """What a family may ask about the training set."""
+    train = clips_of(settings, train)
     return Task(
         settings.dataset, _people(settings, train), int(train.frames.max()), partial(joint_radii, train)
     )
@@ -39,20 +47,26 @@ def make_recipe(settings: Settings, train: SkeletonDataset) -> Recipe:
     if isinstance(settings.recipe, Recipe):
         recipe = settings.recipe
     elif settings.recipe == "fast":
-        recipe = fast_recipe(settings, train, task.people)
+        recipe = fast_recipe(settings, clips_of(settings, train), task.people)
+        if DATASETS[settings.dataset].frame_labels:
+            recipe = for_recordings(recipe, train)
         overrides.pop("align", None)  # it has been granted if the clips can be turned
     else:
         recipe = family_of(settings.model or DEFAULT_MODEL).recipes[settings.recipe](task)
     recipe = replace(recipe.lasting(settings.epochs or recipe.epochs), **overrides)
     if settings.align and not (recipe.align and recipe.preprocessing == "fast"):
         raise InputError("--align needs the fast preprocessing, and 3D clips with left and right joints.")
+    if DATASETS[settings.dataset].frame_labels and (
+        recipe.preprocessing != "fast" or settings.train_transforms
+    ):
+        raise InputError("recordings take the fast recipe's transforms, which keep each frame in its place.")
     return recipe
 
 
 def choose_pipelines(settings: Settings, recipe: Recipe, train: SkeletonDataset) -> Pipelines:
     """The user's transforms or the recipe's, with ``settings.augment`` before those that change the channels."""
     if settings.train_transforms is None or settings.test_transforms is None:
-        pipelines = make_pipelines(settings, recipe, train)
+        pipelines = make_pipelines(settings, recipe, clips_of(settings, train))
     else:
         pipelines = Pipelines(T.Pipeline(settings.train_transforms), T.Pipeline(settings.test_transforms))
     steps = list(pipelines.train.steps)

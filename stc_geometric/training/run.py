@@ -13,7 +13,7 @@ from stc_geometric.errors import InputError, MissingDataError, check_format_vers
 from stc_geometric.files import PathLike, read_json, remove_partial_files, write_json
 from stc_geometric.inference.model_file import FILE_NAME, ModelFile, OwnModels
 from stc_geometric.progress import logger
-from stc_geometric.reports import PICTURES, Metrics, Scores, write_pictures
+from stc_geometric.reports import PICTURES, FrameScores, Metrics, Scores, load_scores, write_pictures
 
 FORMAT_VERSION = 2
 
@@ -49,7 +49,7 @@ class Run:
         if not self.metrics.exists():
             return False
         try:
-            ModelFile.load_unbuilt(self.model), Scores.load(self.scores), read_json(self.metrics)
+            ModelFile.load_unbuilt(self.model), load_scores(self.scores), read_json(self.metrics)
         except (InputError, FileNotFoundError):
             how = "from its checkpoint" if self.checkpoint.exists() else "by training again"
             logger.warning(
@@ -106,7 +106,7 @@ class Run:
             raise InputError(f"{self.split}: not a record of a run's clips. Copy it again.")
         return split
 
-    def finish(self, scores: Scores, history: Sequence[dict[str, float]] = ()) -> Metrics:
+    def finish(self, scores: Scores | FrameScores, history: Sequence[dict[str, float]] = ()) -> Metrics:
         """Writes the scores, the plots and lastly the metrics."""
         scores.save(self.scores)
         if history:

@@ -28,6 +28,8 @@ def train_ensemble(settings: Settings, members: int = 6) -> dict[str, Metrics]:
     Returns:
         The metrics of each member and of each ensemble, by folder name.
     """
+    if DATASETS[settings.dataset].frame_labels:
+        raise InputError("only models of clips form an ensemble. Use `stc train recordings`.")
     dilates = family_of(load_source(settings)[0].model or DEFAULT_MODEL).takes("sigma")
     if members not in ((2, 4, 6) if dilates else (2,)):
         raise InputError(f"expected 2, 4 or 6 members, and 2 for a model that has no σ; received {members}.")

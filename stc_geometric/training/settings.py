@@ -21,7 +21,7 @@ class Settings:
     """Train a model, test it and save the run.
 
     Args:
-        dataset: A benchmark, or `folder` for your own labelled clips.
+        dataset: A benchmark, `folder` for your own labelled clips, or `recordings` for uncut ones with labelled frames.
         data: The dataset's folder, a table with a label column, or a PYSKL, MMAction2, CTR-GCN or st-gcn dataset file.
         out: The run folder to write.
         model: The network: stcnet, stgcn, stgcnpp, ctrgcn, or your own as package.module:Class. In Python, also the

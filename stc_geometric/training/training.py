@@ -14,14 +14,18 @@ from stc_geometric.files import read_json
 from stc_geometric.inference import Member, ModelFile, Recognizer
 from stc_geometric.models import FAMILIES
 from stc_geometric.models.base import evaluating
+from stc_geometric.models.frames import FrameNetwork
 from stc_geometric.models.own import family_of
 from stc_geometric.progress import logger
-from stc_geometric.reports import Metrics, Scores
+from stc_geometric.reports import Metrics
+from stc_geometric.training.evaluation import score
 from stc_geometric.training.launching import launch
 from stc_geometric.training.loop import Loop
 from stc_geometric.training.networks import load_source, reuse
 from stc_geometric.training.plan import Plan, begin, parts, recall, record
+from stc_geometric.training.recordings import Windows
 from stc_geometric.training.run import Run
+from stc_geometric.training.sampling import Examples, WholeClips
 from stc_geometric.training.settings import Settings
 
 
@@ -78,7 +82,11 @@ def train(
         clips, val = plan.splits.train, plan.splits.val
         torch.manual_seed(settings.seed)
         model = family.build(clips.skeleton, plan.network)
-        _try(model, plan)
+        if plan.framing:
+            model = FrameNetwork(model, plan.framing.step)
+        examples = Windows(clips, plan.framing) if plan.framing else WholeClips(clips)
+        if family.name not in FAMILIES:
+            _try(model, plan, examples)
         if source is not None:
             reuse(source, model, clips, settings.init)
         if leads and not resumes:
@@ -90,20 +98,22 @@ def train(
             clips.classes,
             clips.channels,
             clips.has_scores,
-            int(clips.frames.median()),
+            plan.framing.window if plan.framing else int(clips.frames.median()),
             clips.reading,
             clips.facts,
             clips.footprint() | (source.trained if source else Footprint()),
+            plan.framing,
         )
 
         def end_epoch(entry: dict[str, float]) -> None:
             if val is not None:
-                entry["val_top1"] = Scores.of(Recognizer(file, fabric.device), val).metrics()["top1"]
+                metrics = score(Recognizer(file, fabric.device), val).metrics()
+                entry["val_top1"] = metrics["frame_accuracy" if plan.framing else "top1"]
             if on_epoch is not None:
                 on_epoch(Epoch(int(entry["epoch"]), entry, getattr(model, "module", model), file))
 
         history = Loop(
-            fabric, run, model, plan.recipe, clips, plan.pipelines.train, settings, end_epoch
+            fabric, run, model, plan.recipe, examples, plan.pipelines.train, settings, end_epoch
         ).fit()
         if not leads:
             return None
@@ -111,7 +121,7 @@ def train(
         recognizer = Recognizer(
             ModelFile.load(run.model, settings.model), fabric.device
         )  # what users will load
-        return run.finish(Scores.of(recognizer, plan.splits.test, clips.content_hashes), history)
+        return run.finish(score(recognizer, plan.splits.test, clips.content_hashes), history)
 
 
 @contextmanager
@@ -124,12 +134,10 @@ def _quiet() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _try(model: Any, plan: Plan) -> None:
+def _try(model: Any, plan: Plan, examples: Examples) -> None:
     """Runs a user's network once, which gives lazy layers their sizes and shows a fault before anything is written."""
-    if type(model) not in (family.network for family in FAMILIES.values()):
-        clips = plan.splits.train.padded([0, len(plan.splits.train) - 1])
-        with evaluating(model), torch.no_grad():
-            model(plan.pipelines.test.apply(clips).x)
+    with evaluating(model), torch.no_grad():
+        model(plan.pipelines.test.apply(examples.draw(torch.tensor([0, len(examples.labels) - 1]))[0]).x)
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise InputError("the model has no parameters to train.")
 
@@ -137,15 +145,16 @@ def _try(model: Any, plan: Plan) -> None:
 def _describe(settings: Settings, plan: Plan, parameters: int) -> None:
     splits, recipe = plan.splits, plan.recipe
     name = f"the {settings.recipe}" if isinstance(settings.recipe, str) else "your"
+    items = "recordings" if plan.framing else "clips"
     logger.info(
-        f"Training on {len(splits.train):,} {'synthetic ' * DATASETS[settings.dataset].synthetic}clips of "
-        f"{splits.train.num_classes} classes; {len(splits.test):,} {'held-out' if splits.held_out else 'test'} clips. "
+        f"Training on {len(splits.train):,} {'synthetic ' * DATASETS[settings.dataset].synthetic}{items} of "
+        f"{splits.train.num_classes} classes; {len(splits.test):,} {'held-out' if splits.held_out else 'test'} {items}. "
         f"{parameters:,} parameters, {name} recipe for {recipe.epochs} epoch{'s' * (recipe.epochs > 1)}."
     )
     if splits.grouping:
         logger.info(splits.grouping)
     if crowded := sum(int((part.people > recipe.people).sum()) for part in parts(splits).values()):
         logger.warning(
-            f"{crowded:,} clips have more than {recipe.people} people; their most visible tracks are used. "
+            f"{crowded:,} {items} have more than {recipe.people} people; their most visible tracks are used. "
             "--people sets the number."
         )

@@ -1,0 +1,120 @@
+"""What differs when a run learns a label for each frame: its recipe and its windows."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stc_geometric import transforms as T
+from stc_geometric.data import Clips, SkeletonData
+from stc_geometric.inference.frames import Framing, rate_between, take_frames
+from stc_geometric.recipes import Recipe
+from stc_geometric.training.preprocessing import Pipelines
+from stc_geometric.transforms.windows import MergeFrames
+
+WINDOW = 64  # frames of the network
+EPOCHS = 40
+SMALLEST_EPOCH = 384  # windows; fewer recordings are shown repeatedly
+ACTION_FRAMES = 16  # of the network, in the median span of the briefest class, where SLOWEST_RATE allows
+SLOWEST_RATE = 10  # frames a second; below it, a wave or a step is lost
+USUAL_FPS = 30  # of recordings that do not say
+SPEEDS = 1.3  # a window is played up to this much faster or slower
+SPAN_COST = 0.5  # in log-probability for each frame of a class's brief spans
+IGNORED = -100  # the target of a frame that teaches nothing, as cross-entropy has it
+
+
+def _spans(train: Any) -> list[list[tuple[int, int, int]]]:
+    """Each recording's start, stop and class index of every span."""
+    labels = {name: label for label, name in enumerate(train.classes)}
+    return [
+        [(start, stop, labels[name]) for start, stop, name in facts.spans or ()] for facts in train.clip_facts
+    ]
+
+
+def make_framing(frames: int, train: Any) -> Framing:
+    """Fits the window and the costs of spans to how long the actions last."""
+    lengths: list[list[float]] = [[] for _ in train.classes]
+    pauses: list[list[float]] = [[] for _ in train.classes]
+    for spans, facts in zip(_spans(train), train.clip_facts, strict=True):
+        rate = rate_between(facts.fps, train.facts.fps)
+        for start, stop, label in spans:
+            lengths[label].append((stop - start) / rate)
+        for (_, stop, label), (start, _, following) in pairwise(spans):
+            if label == following and start > stop:
+                pauses[label].append((start - stop) / rate)
+    briefest = min(np.median(values) for values in lengths if values)
+    step = max(min(round(briefest / ACTION_FRAMES), round((train.facts.fps or USUAL_FPS) / SLOWEST_RATE)), 1)
+    # A span must not cost more than the pause that parts it from the last of its class can pay.
+    costs = [
+        SPAN_COST
+        * min(np.quantile(own or [briefest], 0.25), 2 * np.quantile(gaps, 0.25) if gaps else math.inf)
+        for own, gaps in zip(lengths, pauses, strict=True)
+    ]
+    return Framing((frames + frames % 2) * step, step, tuple(costs))
+
+
+def for_recordings(recipe: Recipe, train: Any) -> Recipe:
+    """The ``fast`` recipe for clips, changed for windows."""
+    windows = len(Windows(train, make_framing(WINDOW, train)).labels)
+    recipe = replace(
+        recipe, frames=WINDOW, repeats=max(round(SMALLEST_EPOCH / windows), 1), label_smoothing=0.05
+    )
+    return recipe.lasting(EPOCHS)
+
+
+def window_pipelines(pipelines: Pipelines, framing: Framing) -> Pipelines:
+    """The transforms for clips, with each frame kept in its place."""
+
+    def changed(pipeline: T.Pipeline) -> T.Pipeline:
+        return T.Pipeline([MergeFrames(framing.step) if hasattr(s, "frames") else s for s in pipeline.steps])
+
+    return Pipelines(*map(changed, pipelines))
+
+
+class Windows:
+    """The training examples: a window somewhere on each span, and one on each stretch of each recording."""
+
+    def __init__(self, train: Any, framing: Framing) -> None:
+        self._train, self._window, self._background = train, framing.window, len(train.classes)
+        self._spans = [np.array(spans, np.int64).reshape(-1, 3) for spans in _spans(train)]
+        self._frames = train.frames.tolist()
+        self._rates = [rate_between(facts.fps, train.facts.fps) for facts in train.clip_facts]
+        places = []
+        for index, (spans, frames) in enumerate(zip(self._spans, self._frames, strict=True)):
+            size = max(round(framing.window * self._rates[index]), 1)
+            stretches = [
+                (start, min(start + size, frames), self._background) for start in range(0, frames, size)
+            ]
+            places += [(index, *place) for place in (*spans.tolist(), *stretches)]
+        self._places = torch.tensor(places)
+        self.labels = self._places[:, 3]
+
+    @property
+    def sample_ids(self) -> list[str]:
+        """Names each example."""
+        names = self._train.sample_ids
+        return [f"{names[index]} near frame {start}" for index, start, _, _ in self._places.tolist()]
+
+    def draw(self, rows: Tensor) -> tuple[Clips, Tensor]:
+        """Windows at random places and speeds, and their frames' targets, with background last."""
+        windows, targets = zip(*(self._one(*place[:3]) for place in self._places[rows].tolist()), strict=True)
+        return Clips.pad(windows), torch.stack(targets)
+
+    def _one(self, index: int, start: int, stop: int) -> tuple[SkeletonData, Tensor]:
+        place, speed = torch.rand(2, dtype=torch.float64)
+        offsets = (
+            (torch.arange(self._window) - self._window / 2) * self._rates[index] * SPEEDS ** (2 * speed - 1)
+        )
+        frames = (start + place * (stop - start) + offsets).floor().long()
+        inside = frames.clamp(0, self._frames[index] - 1)
+        first = int(inside[0])
+        x, score = take_frames(self._train.window(index, first, int(inside[-1]) + 1), inside - first)
+        starts, stops, labels = torch.from_numpy(np.vstack([(0, 0, 0), self._spans[index]]).T.copy())
+        span = torch.searchsorted(starts, inside, right=True) - 1
+        targets = torch.where(inside < stops[span], labels[span], self._background)
+        shown = (frames == inside) & (score[0].amax((0, 2)) > 0)
+        return SkeletonData(x[0], score[0]), torch.where(shown, targets, IGNORED)
