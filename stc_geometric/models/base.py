@@ -1,6 +1,5 @@
 """What all models share: input checks, skipping absent people, pooling and the classifier."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, Self
@@ -13,6 +12,7 @@ from torch_geometric.data import Batch, Data
 
 from stc_geometric import ops
 from stc_geometric.errors import InputError
+from stc_geometric.nn.modules import inference_copy
 from stc_geometric.skeleton import Skeleton
 
 
@@ -126,9 +126,8 @@ class SkeletonClassifier(Module):
         On the CPU it uses the fused kernels at every input size, unless
         :func:`stc_geometric.ops.kernels` has turned them off.
         """
-        frozen = copy.deepcopy(self).eval().requires_grad_(False)
+        frozen = inference_copy(self)
         frozen._frozen = True
-        frozen.zero_grad()
         for matrix in frozen.matrices():
             if matrix.is_cpu:
                 matrix.data = matrix.data.mT.contiguous().mT  # the order in which the kernels read

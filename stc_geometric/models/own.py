@@ -1,6 +1,5 @@
 """A user's own ``Module`` behind the interface of our networks, and finding any model's family."""
 
-import copy
 import os
 import pkgutil
 import sys
@@ -17,6 +16,7 @@ from stc_geometric.models import FAMILIES
 from stc_geometric.models.base import SkeletonClassifier
 from stc_geometric.models.family import Family
 from stc_geometric.models.frames import FrameNetwork
+from stc_geometric.nn.modules import inference_copy
 from stc_geometric.skeleton import Skeleton
 
 ModelChoice = str | Callable[..., Module]
@@ -73,7 +73,7 @@ class OwnNetwork(Module):
 
     def for_inference(self) -> Self:
         """A frozen copy in evaluation mode."""
-        return copy.deepcopy(self).eval().requires_grad_(False)
+        return inference_copy(self)
 
 
 def family_of(model: ModelChoice) -> Family:

@@ -1,8 +1,9 @@
 """What differs when a run learns a label for each frame: its recipe and its windows."""
 
 import math
+import re
 from dataclasses import replace
-from itertools import pairwise
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from stc_geometric import transforms as T
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.inference.frames import Framing, rate_between, take_frames
 from stc_geometric.recipes import Recipe
-from stc_geometric.training.preprocessing import Pipelines
+from stc_geometric.training.preprocessing import Pipelines, mirror_axis
+from stc_geometric.transforms.base import mirrored
 from stc_geometric.transforms.windows import MergeFrames
 
 WINDOW = 64  # frames of the network
@@ -38,22 +40,17 @@ def _spans(train: Any) -> list[list[tuple[int, int, int]]]:
 def make_framing(frames: int, train: Any) -> Framing:
     """Fits the window and the costs of spans to how long the actions last."""
     lengths: list[list[float]] = [[] for _ in train.classes]
-    pauses: list[list[float]] = [[] for _ in train.classes]
+    evidence: list[list[float]] = [[] for _ in train.classes]
     for spans, facts in zip(_spans(train), train.clip_facts, strict=True):
         rate = rate_between(facts.fps, train.facts.fps)
-        for start, stop, label in spans:
+        for (start, stop, label), following in zip_longest(spans, spans[1:]):
+            # A repetition must not cost more than the pause before it can pay.
+            pause = following[0] - stop if following and following[2] == label else math.inf
             lengths[label].append((stop - start) / rate)
-        for (_, stop, label), (start, _, following) in pairwise(spans):
-            if label == following and start > stop:
-                pauses[label].append((start - stop) / rate)
+            evidence[label].append(min(stop - start, 2 * pause or math.inf) / rate)
     briefest = min(np.median(values) for values in lengths if values)
     step = max(min(round(briefest / ACTION_FRAMES), round((train.facts.fps or USUAL_FPS) / SLOWEST_RATE)), 1)
-    # A span must not cost more than the pause that parts it from the last of its class can pay.
-    costs = [
-        SPAN_COST
-        * min(np.quantile(own or [briefest], 0.25), 2 * np.quantile(gaps, 0.25) if gaps else math.inf)
-        for own, gaps in zip(lengths, pauses, strict=True)
-    ]
+    costs = [SPAN_COST * np.quantile(values or [briefest], 0.25) for values in evidence]
     return Framing((frames + frames % 2) * step, step, tuple(costs))
 
 
@@ -75,6 +72,14 @@ def window_pipelines(pipelines: Pipelines, framing: Framing) -> Pipelines:
     return Pipelines(*map(changed, pipelines))
 
 
+def mirror_twins(classes: list[str]) -> Tensor | None:
+    """What each class, and background, becomes in a mirror, where names such as "left punch" and "right punch" say."""
+    names = [name.casefold() for name in classes]
+    swapped = [re.sub("left|right", lambda side: "left" if side[0] == "right" else "right", name) for name in names]
+    twins = [names.index(twin) if twin in names and twin != name else IGNORED for name, twin in zip(names, swapped, strict=True)]
+    return torch.tensor([*twins, len(classes)]) if max(twins) >= 0 else None
+
+
 class Windows:
     """The training examples: a window somewhere on each span, and one on each stretch of each recording."""
 
@@ -92,6 +97,7 @@ class Windows:
             places += [(index, *place) for place in (*spans.tolist(), *stretches)]
         self._places = torch.tensor(places)
         self.labels = self._places[:, 3]
+        self._twins = mirror_twins(train.classes) if train.skeleton.mirror else None
 
     @property
     def sample_ids(self) -> list[str]:
@@ -102,7 +108,12 @@ class Windows:
     def draw(self, rows: Tensor) -> tuple[Clips, Tensor]:
         """Windows at random places and speeds, and their frames' targets, with background last."""
         windows, targets = zip(*(self._one(*place[:3]) for place in self._places[rows].tolist()), strict=True)
-        return Clips.pad(windows), torch.stack(targets)
+        clips, labels = Clips.pad(windows), torch.stack(targets)
+        if self._twins is None:
+            return clips, labels
+        chosen = torch.rand(len(rows)) < 0.5
+        labels = torch.where(chosen[:, None] & (labels >= 0), self._twins[labels.clamp(min=0)], labels)
+        return mirrored(clips, self._train.skeleton, mirror_axis(self._train), chosen), labels
 
     def _one(self, index: int, start: int, stop: int) -> tuple[SkeletonData, Tensor]:
         place, speed = torch.rand(2, dtype=torch.float64)
