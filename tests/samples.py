@@ -34,3 +34,22 @@ def write_ntu_dataset(folder, clip=lambda seed: person(20, seed=seed)):
             )
     (folder / "NTU_RGBD_samples_with_missing_skeletons.txt").write_text("missing\n\n\nS001C002P005R002A008\n")
     return folder
+
+
+def write_recordings(folder, count=5, seed=0):
+    """coco17 recordings of 240 frames, each with a spans file, in which one hand or the other is raised six times."""
+    folder.mkdir(parents=True, exist_ok=True)
+    sides = np.array([0, *[1, -1] * 8])[:, None]
+    heights = np.array([0, -2, -2, 0, 0, 25, 25, 55, 55, 80, 80, 90, 90, 130, 130, 170, 170])[:, None]
+    for index in range(count):
+        rng = np.random.default_rng([seed, index])
+        body = np.hstack([sides * rng.uniform(15, 30, (17, 1)), heights]) + rng.uniform(300, 600, 2)
+        x, rows = body + rng.normal(0, 1, (240, 17, 2)), ["start,end,label"]
+        for slot, side in enumerate(rng.permutation(6) % 2):
+            start = 40 * slot + rng.integers(3, 12)
+            stop = start + rng.integers(14, 26)
+            x[start:stop, 9 + side, 1] -= 120
+            rows.append(f"{start},{stop},{('left', 'right')[side]} hand")
+        np.save(folder / f"{'abcdefghij'[index]}.npy", x.astype(np.float32))
+        (folder / f"{'abcdefghij'[index]}.spans.csv").write_text("\n".join(rows))
+    return folder

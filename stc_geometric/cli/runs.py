@@ -1,6 +1,7 @@
 """Commands that make, test or convert runs."""
 
 import statistics
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal
 
@@ -98,6 +99,8 @@ def evaluate(
     dataset: DatasetName | None = None,
     device: str = "auto",
     json: Flag = False,
+    report: Path | None = None,
+    overwrite: Overwrite = False,
     model: OwnModel = (),
     reading: ReadingOptions = Reading(),
 ) -> None:
@@ -109,8 +112,10 @@ def evaluate(
         dataset: The kind of --data. Defaults to the run's, or else `folder`.
         device: auto, cpu, cuda or cuda:N.
         json: Print the metrics as JSON.
+        report: An HTML file to write the scores and the worst mistakes to.
     """
-    scores = training.evaluate(run, data, dataset, device, model, reading)
+    with guard_output(report, overwrite) if report else nullcontext():
+        scores = training.evaluate(run, data, dataset, device, model, reading, report)
     print_metrics(scores.metrics(), len(scores.classes), json)
 
 

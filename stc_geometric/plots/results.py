@@ -34,7 +34,7 @@ def learning_curves(history: Sequence[dict[str, float]]) -> Figure:
     return figure
 
 
-def confusion_matrix(counts: np.ndarray, classes: Sequence[str]) -> Figure:
+def confusion_matrix(counts: np.ndarray, classes: Sequence[str], items: str = "clips") -> Figure:
     """Draws ``counts [true class, predicted class]``, coloured by the share of each true class."""
     size = len(classes)
     side = min(4 + 0.3 * size, 10 if size <= 30 else 16)
@@ -43,7 +43,7 @@ def confusion_matrix(counts: np.ndarray, classes: Sequence[str]) -> Figure:
     shares = counts / counts.sum(1, keepdims=True).clip(min=1)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     figure.colorbar(image, label="share of the true class", format=PercentFormatter(1), shrink=0.7)
-    axes.set(xlabel="predicted", ylabel="true", title=f"{counts.trace():,} of {counts.sum():,} clips right")
+    axes.set(xlabel="predicted", ylabel="true", title=f"{counts.trace():,} of {counts.sum():,} {items} right")
     if size <= MOST_NAMED_CLASSES:
         names, font = [as_text(name) for name in classes], min(10, 750 / size)
         axes.set_xticks(range(size), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=font)

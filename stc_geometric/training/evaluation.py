@@ -18,7 +18,7 @@ from stc_geometric.inference.model_file import OwnModels
 from stc_geometric.inference.recognizer import operators_for
 from stc_geometric.progress import logger, track
 from stc_geometric.reading import Reading
-from stc_geometric.reports import FrameScores, Scores
+from stc_geometric.reports import FrameScores, Scores, write_report
 from stc_geometric.training.run import Run, load_model
 
 
@@ -54,6 +54,7 @@ def evaluate(
     device: str = "auto",
     model: OwnModels = None,
     reading: Reading | None = None,
+    report: PathLike | None = None,
 ) -> Scores | FrameScores:
     """Scores a run's model, in float32, without changing the run.
 
@@ -66,6 +67,7 @@ def evaluate(
         device: As for ``stc train``.
         model: As for :meth:`~stc_geometric.inference.ModelFile.load`.
         reading: What the files do not say, where it differs from the training files.
+        report: An HTML file to write the scores and the worst mistakes to.
     """
     file, folder = load_model(run, model), Run.holding(run)
     recognizer = Recognizer(file, device)
@@ -113,7 +115,12 @@ def evaluate(
             )
         clips = _unseen(clips, file.trained, copies | tested, Path(path))
     seen = file.trained.covers(clips)
-    return score(recognizer, clips, copies.intersection(np.array(clips.content_hashes)[seen]))
+    scores = score(recognizer, clips, copies.intersection(np.array(clips.content_hashes)[seen]))
+    if report is not None:
+        write_report(
+            report, f"{Path(run).resolve().name} on {Path(path).resolve().name}", scores, recognizer, clips
+        )
+    return scores
 
 
 def _unseen(clips: SkeletonDataset, trained: Footprint, kept: set[str], path: Path) -> SkeletonDataset:

@@ -16,7 +16,6 @@ from stc_geometric.inference.frames import Framing, rate_between, take_frames
 from stc_geometric.recipes import Recipe
 from stc_geometric.training.preprocessing import Pipelines, mirror_axis
 from stc_geometric.transforms.base import mirrored
-from stc_geometric.transforms.windows import MergeFrames
 
 WINDOW = 64  # frames of the network
 EPOCHS = 40
@@ -67,7 +66,9 @@ def window_pipelines(pipelines: Pipelines, framing: Framing) -> Pipelines:
     """The transforms for clips, with each frame kept in its place."""
 
     def changed(pipeline: T.Pipeline) -> T.Pipeline:
-        return T.Pipeline([MergeFrames(framing.step) if hasattr(s, "frames") else s for s in pipeline.steps])
+        return T.Pipeline(
+            [T.MergeFrames(framing.step) if hasattr(s, "frames") else s for s in pipeline.steps]
+        )
 
     return Pipelines(*map(changed, pipelines))
 
@@ -75,8 +76,13 @@ def window_pipelines(pipelines: Pipelines, framing: Framing) -> Pipelines:
 def mirror_twins(classes: list[str]) -> Tensor | None:
     """What each class, and background, becomes in a mirror, where names such as "left punch" and "right punch" say."""
     names = [name.casefold() for name in classes]
-    swapped = [re.sub("left|right", lambda side: "left" if side[0] == "right" else "right", name) for name in names]
-    twins = [names.index(twin) if twin in names and twin != name else IGNORED for name, twin in zip(names, swapped, strict=True)]
+    swapped = [
+        re.sub("left|right", lambda side: "left" if side[0] == "right" else "right", name) for name in names
+    ]
+    twins = [
+        names.index(twin) if twin in names and twin != name else IGNORED
+        for name, twin in zip(names, swapped, strict=True)
+    ]
     return torch.tensor([*twins, len(classes)]) if max(twins) >= 0 else None
 
 

@@ -13,7 +13,16 @@ from stc_geometric.errors import InputError, MissingDataError, check_format_vers
 from stc_geometric.files import PathLike, read_json, remove_partial_files, write_json
 from stc_geometric.inference.model_file import FILE_NAME, ModelFile, OwnModels
 from stc_geometric.progress import logger
-from stc_geometric.reports import PICTURES, FrameScores, Metrics, Scores, load_scores, write_pictures
+from stc_geometric.reports import (
+    PICTURES,
+    REPORT,
+    FrameScores,
+    Metrics,
+    Scores,
+    load_scores,
+    write_pictures,
+    write_report,
+)
 
 FORMAT_VERSION = 2
 
@@ -84,7 +93,7 @@ class Run:
 
     def _files(self) -> list[Path]:
         written = [self.model, self.checkpoint, self.metrics, self.scores, self.history, self.split]
-        return written + [self.folder / name for name in PICTURES]
+        return written + [self.folder / name for name in (*PICTURES, REPORT)]
 
     def write_record(self, record: dict[str, Any]) -> None:
         """Writes ``settings.json``."""
@@ -106,12 +115,15 @@ class Run:
             raise InputError(f"{self.split}: not a record of a run's clips. Copy it again.")
         return split
 
-    def finish(self, scores: Scores | FrameScores, history: Sequence[dict[str, float]] = ()) -> Metrics:
-        """Writes the scores, the plots and lastly the metrics."""
+    def finish(
+        self, scores: Scores | FrameScores, history: Sequence[dict[str, float]] = (), **shown: Any
+    ) -> Metrics:
+        """Writes the scores, the pictures, the report and lastly the metrics. ``shown`` is for the report."""
         scores.save(self.scores)
         if history:
             write_json(self.history, history)
         write_pictures(self.folder, scores, history)
+        write_report(self.folder / REPORT, self.folder.resolve().name, scores, history=history, **shown)
         metrics = scores.metrics()
         write_json(self.metrics, metrics)
         return metrics

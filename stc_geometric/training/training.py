@@ -121,7 +121,11 @@ def train(
         recognizer = Recognizer(
             ModelFile.load(run.model, settings.model), fabric.device
         )  # what users will load
-        return run.finish(score(recognizer, plan.splits.test, clips.content_hashes), history)
+        test, notes = plan.splits.test, [plan.splits.grouping] if plan.splits.grouping else []
+        if DATASETS[settings.dataset].synthetic:
+            notes = ["These clips are synthetic, so the scores say nothing about real people."]
+        scores = score(recognizer, test, clips.content_hashes)
+        return run.finish(scores, history, recognizer=recognizer, dataset=test, notes=notes)
 
 
 @contextmanager

@@ -34,6 +34,7 @@ from stc_geometric.transforms.temporal import (
     Resample,
     SampleFrames,
 )
+from stc_geometric.transforms.windows import MergeFrames
 
 __all__ = [
     "Affine",
@@ -49,6 +50,7 @@ __all__ = [
     "FillGaps",
     "FollowMainPerson",
     "IgnoreScore",
+    "MergeFrames",
     "MinMaxScale",
     "PadFrames",
     "PartitionAdjacency",

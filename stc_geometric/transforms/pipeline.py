@@ -7,12 +7,22 @@ from typing import Any
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError
 from stc_geometric.skeleton import Skeleton
-from stc_geometric.transforms import augment, peers, people, repair, repeats, spatial, streams, temporal
+from stc_geometric.transforms import (
+    augment,
+    peers,
+    people,
+    repair,
+    repeats,
+    spatial,
+    streams,
+    temporal,
+    windows,
+)
 from stc_geometric.transforms.base import ClipTransform
 
 _STORABLE: dict[str, Any] = {
     name: value
-    for module in (augment, peers, people, repair, repeats, spatial, streams, temporal)
+    for module in (augment, peers, people, repair, repeats, spatial, streams, temporal, windows)
     for name, value in vars(module).items()
     if isinstance(value, type) and issubclass(value, ClipTransform) and value.__module__ == module.__name__
 }

@@ -23,6 +23,7 @@ RUN_FILES = {
     "split.json",
     "settings.json",
     "confusion.png",
+    "report.html",
     "learning_curves.png",
 }
 

@@ -1,1 +1,0 @@
-from stc_geometric.recipes import Recipe as Recipe
