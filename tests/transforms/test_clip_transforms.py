@@ -28,6 +28,7 @@ FIXED = [
     T.MinMaxScale(),
     T.PadFrames(6),
     T.Resample(7, crop=0.9),
+    T.MergeFrames(2),
     T.ResampleRepeats(7),
     T.SampleFrames(5),
     T.SampleFrames(9, loop=True),
