@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-import torch
+import torch.nn.functional as F
 
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError
@@ -14,7 +14,7 @@ class MergeFrames(ClipTransform):
     """Replaces each run of ``step`` frames by the mean of each joint where it is seen. Empty frames stay.
 
     Args:
-        step: The frames to merge. A last, shorter run is filled with its last frame.
+        step: The frames to merge.
 
     Example:
         >>> from stc_geometric import SkeletonData
@@ -29,8 +29,8 @@ class MergeFrames(ClipTransform):
             raise InputError(f"expected a step from 1 to 1,000 frames, received {self.step}.")
 
     def apply(self, clips: Clips) -> Clips:
-        length = clips.x.size(2)
-        frames = torch.arange(length + -length % self.step, device=clips.x.device).clamp(max=length - 1)
-        x, score = (part.index_select(2, frames).unflatten(2, (-1, self.step)) for part in clips)
+        rest = -clips.x.size(2) % self.step
+        x = F.pad(clips.x, (0, 0, 0, 0, 0, rest)).unflatten(2, (-1, self.step))
+        score = F.pad(clips.score, (0, 0, 0, rest)).unflatten(2, (-1, self.step))
         mean = (x * score[..., None]).sum(3) / score.sum(3).clamp(min=TINY)[..., None]
         return keep_missing(mean, score.amax(3))
