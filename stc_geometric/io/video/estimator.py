@@ -1,14 +1,16 @@
 """What a pose estimator is, and the table of those that this process knows."""
 
 import inspect
+import traceback
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stc_geometric.errors import InputError
+from stc_geometric.errors import InputError, MissingExtraError
 from stc_geometric.io.conversion import joint_sources
 from stc_geometric.skeleton import Skeleton
 
@@ -74,15 +76,37 @@ def settings(kind: type[Estimator]) -> str:
     return f"{kind.name}\0{kind.version}\0{Skeleton.resolve(kind.skeleton).to_dict()}\0{source}"
 
 
-def checked(poses: ArrayLike, name: str, joints: int) -> np.ndarray:
-    """What an estimator returned, as float32 with a pose in each row and zeros for missing joints."""
-    found = np.array(poses, np.float32)
-    if not found.size:
-        return np.zeros((0, joints, 3), np.float32)
-    if found.shape[1:] not in ((joints, 3), (joints, 4)):
-        raise EstimatorError(
-            f"the estimator {name!r} must return [P, {joints}, 3] or [P, {joints}, 4] "
-            f"(poses, joints, coordinates and a score), but returned {list(found.shape)}."
-        )
-    found[~(np.isfinite(found).all(-1) & (found[..., -1] > 0))] = 0
-    return found[found.any((1, 2))]
+class Checked:
+    """An instance of an estimator, whose poses come as float32 with zeros for missing joints."""
+
+    def __init__(self, kind: type[Estimator]) -> None:
+        self.name, self.skeleton = kind.name, Skeleton.resolve(kind.skeleton)
+        with self._its_fault():
+            self._estimator = kind()
+
+    def __call__(self, picture: np.ndarray, seconds: float) -> np.ndarray:
+        with self._its_fault():
+            found, joints = np.array(self._estimator(picture, seconds), np.float32), self.skeleton.num_joints
+        if not found.size:
+            return np.zeros((0, joints, 3), np.float32)
+        if found.shape[1:] not in ((joints, 3), (joints, 4)):
+            raise EstimatorError(
+                f"the estimator {self.name!r} must return [P, {joints}, 3] or [P, {joints}, 4] "
+                f"(poses, joints, coordinates and a score), but returned {list(found.shape)}."
+            )
+        found[~(np.isfinite(found).all(-1) & (found[..., -1] > 0))] = 0
+        return found[found.any((1, 2))]
+
+    @contextmanager
+    def _its_fault(self) -> Iterator[None]:
+        """Keeps a fault in a user's code from being reported as one of the video."""
+        try:
+            yield
+        except (InputError, MissingExtraError, MemoryError):
+            raise
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise EstimatorError(
+                f"the estimator {self.name!r} failed at {place.filename}, line {place.lineno}: "
+                f"{type(error).__name__}: {error}"
+            ) from error

@@ -19,11 +19,10 @@ from stc_geometric.files import atomic_path
 from stc_geometric.io import limits
 from stc_geometric.io.source import blame
 from stc_geometric.io.video.decoding import Video
-from stc_geometric.io.video.estimator import Estimator, EstimatorError, checked, settings
+from stc_geometric.io.video.estimator import Checked, Estimator, EstimatorError, settings
 from stc_geometric.io.video.pose_file import Poses
 from stc_geometric.io.video.slots import video_slots
 from stc_geometric.progress import progress_bar
-from stc_geometric.skeleton import Skeleton
 from stc_geometric.storage.downloads import user_cache
 from stc_geometric.storage.locks import locked
 
@@ -44,10 +43,9 @@ def extract(path: Path, kind: type[Estimator], stop: threading.Event | None = No
     key = hashlib.sha256(f"{VERSION}\0{content}\0{settings(kind)}".encode()).hexdigest()[:32]
     file = user_cache() / "poses" / key / "poses.npz"
     if not (poses := _stored(file)):
-        with locked(file.parent):
+        with _explained(path), locked(file.parent):
             if not (poses := _stored(file)):
-                with _named(path):
-                    poses = _estimate(path, kind, file.parent, stop)
+                poses = _estimate(path, kind, file.parent, stop)
                 poses.save(file)
                 for part in file.parent.glob("*.part"):
                     part.unlink()
@@ -94,16 +92,20 @@ class _NoExtra(EstimatorError, MissingExtraError):
 
 
 @contextmanager
-def _named(path: Path) -> Iterator[None]:
-    """Names the file in our own errors. A fault in a user's estimator keeps its traceback."""
-    try:
-        yield
-    except MissingExtraError as error:
-        with blame(path):
+def _explained(path: Path) -> Iterator[None]:
+    """Names the video in its errors, and tells those of the cache from them."""
+    with blame(path):
+        try:
+            yield
+        except MissingExtraError as error:
             raise _NoExtra(str(error)) from None
-    except InputError:
-        with blame(path):
-            raise
+        except OSError as error:
+            if error.filename == str(path):
+                raise
+            raise EstimatorError(
+                f"its poses cannot be cached in {user_cache()} ({error.strerror}). "
+                "Make room there, or on Linux set XDG_CACHE_HOME to a folder that you can write to."
+            ) from None
 
 
 @lru_cache(maxsize=2**16)
@@ -113,14 +115,14 @@ def _digest(path: Path, state: tuple[int, ...]) -> str:
 
 
 def _stored(file: Path) -> Poses | None:
-    with suppress(FileNotFoundError, InputError):  # a damaged one is made again
+    with suppress(OSError, InputError):  # a damaged one is made again
         return Poses.load(file)
     return None
 
 
 def _estimate(path: Path, kind: type[Estimator], folder: Path, stop: threading.Event | None) -> Poses:
     """Goes on from the parts in ``folder``, and leaves a part there every so many frames."""
-    video, skeleton, estimator = Video(path), Skeleton.resolve(kind.skeleton), kind()
+    video, estimator = Video(path), Checked(kind)
     parts: list[Part] = []
     with suppress(FileNotFoundError, safetensors.SafetensorError):
         while True:
@@ -142,13 +144,11 @@ def _estimate(path: Path, kind: type[Estimator], folder: Path, stop: threading.E
                 with atomic_path(folder / f"{len(parts) - 1}.part") as temporary:
                     temporary.write_bytes(safetensors.numpy.save(parts[-1]))
                 done, rows = number, []
-            rows.append(
-                checked(estimator(picture, number / (video.fps or 1)), kind.name, skeleton.num_joints)
-            )
+            rows.append(estimator(picture, number / (video.fps or 1)))
             advance()
     parts.append(_part(rows, done))
     facts = Facts(fps=video.fps, image_size=(picture.shape[1], picture.shape[0]), units="pixels", up=1)
-    return Poses(*_slotted(parts, skeleton.num_joints), skeleton, facts, kind.name)
+    return Poses(*_slotted(parts), estimator.skeleton, facts, kind.name)
 
 
 def _part(rows: list[np.ndarray], start: int) -> Part:
@@ -161,12 +161,12 @@ def _part(rows: list[np.ndarray], start: int) -> Part:
     }
 
 
-def _slotted(parts: list[Part], joints: int) -> tuple[np.ndarray, np.ndarray]:
+def _slotted(parts: list[Part]) -> tuple[np.ndarray, np.ndarray]:
     """``x`` and ``score``, with each person in a slot of their own."""
     poses = np.concatenate([part["poses"] for part in parts if len(part["poses"])] or [parts[0]["poses"]])
     frames = np.concatenate([part["frames"] for part in parts])
     slots = video_slots(poses, frames)
-    shape = (int(slots.max(initial=0)) + 1, int(parts[-1]["end"][0]), joints, poses.shape[-1] - 1)
+    shape = (int(slots.max(initial=0)) + 1, int(parts[-1]["end"][0]), poses.shape[1], poses.shape[2] - 1)
     limits.check_shape(*shape)
     x, score = np.zeros(shape, np.float32), np.zeros(shape[:3], np.float32)
     x[slots, frames], score[slots, frames] = poses[..., :-1], poses[..., -1]

@@ -14,9 +14,8 @@ from stc_geometric.data import SkeletonData
 from stc_geometric.facts import Facts
 from stc_geometric.io.source import blame
 from stc_geometric.io.video.decoding import Video, camera
-from stc_geometric.io.video.estimator import Estimator, checked
+from stc_geometric.io.video.estimator import Checked, Estimator
 from stc_geometric.io.video.slots import LiveSlots
-from stc_geometric.skeleton import Skeleton
 
 BACKLOG = 5  # pictures that may wait, so that one slow step drops none
 Pictures = Generator[tuple[float, np.ndarray], None, None]
@@ -44,10 +43,11 @@ class Feed:
             self.fps = self._video.fps
 
     def __iter__(self) -> Generator[tuple[float, SkeletonData], None, None]:
-        estimate, slots, skeleton = self.estimator(), LiveSlots(), Skeleton.resolve(self.estimator.skeleton)
+        estimate, slots = Checked(self.estimator), LiveSlots()
+        skeleton = estimate.skeleton
 
         def clip(seconds: float, picture: np.ndarray) -> tuple[float, SkeletonData]:
-            poses = slots(checked(estimate(picture, seconds), self.estimator.name, skeleton.num_joints))
+            poses = slots(estimate(picture, seconds))
             values = torch.from_numpy(poses)[:, None]
             facts = Facts(self.fps, (picture.shape[1], picture.shape[0]), "pixels", up=1)
             return seconds, SkeletonData(values[..., :-1], values[..., -1], skeleton=skeleton, facts=facts)

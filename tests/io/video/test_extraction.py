@@ -123,6 +123,17 @@ def test_a_layout_chooses_its_estimator(layout, name):
     assert choose(None, Skeleton.named(layout)).name == name
 
 
+def test_a_fault_in_an_estimator_or_the_cache_is_not_blamed_on_the_video(tmp_path, monkeypatch, cache):
+    video = write_video(tmp_path / "a.mp4", walk(2))
+    monkeypatch.setattr(Squares, "hook", lambda _: {}["key"])
+    with pytest.raises(InputError, match=r"'squares' failed at .*test_extraction.py, line \d+: KeyError"):
+        extract(video, Squares)
+    shutil.rmtree(cache)
+    cache.touch()
+    with pytest.raises(InputError, match="cannot be cached in"):
+        extract(video, Squares)
+
+
 def test_a_name_is_never_imported(tmp_path, monkeypatch):
     (tmp_path / "trap.py").write_text("raise SystemExit")
     monkeypatch.syspath_prepend(tmp_path)
