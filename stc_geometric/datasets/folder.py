@@ -92,7 +92,10 @@ class SkeletonFolder(SkeletonDataset):
         self._skeleton_file = Path(skeleton).resolve() if isinstance(skeleton, str | Path) else None
         self._reading = reading or Reading()
         self._classes = None if classes is None else list(classes)
+        self._settled_now = False
         super().__init__(root, split, transform, pre_transform, pre_filter, force_reload, log)
+        if not self._settled_now and (options := self.reading.mapping_options()):
+            logger.info(f"The files were read as with {options}")
         for notice in self.store.notes["notices"]:
             logger.warning(notice)
         if empty := self.store.notes["empty"]:
@@ -122,6 +125,7 @@ class SkeletonFolder(SkeletonDataset):
         return [str(file) for clip in self._places for file in _files_of(clip)]
 
     def list_clips(self, files: list[str], stack: ExitStack) -> Catalog:
+        self._settled_now = True
         return Labeller(
             self.home, self._places, self._skeleton, self._reading, self._classes, self.log
         ).catalog()

@@ -19,7 +19,8 @@ from stc_geometric.skeleton import Skeleton
 
 WINDOW_SECONDS = 2
 USUAL_FPS = 30
-_WINDOWS = 10  # the fewest that a class's only recording is cut into
+_WINDOWS = 10  # the fewest that a class's only recording is cut into, if it is long enough
+_MIN_WINDOW = 8  # frames
 
 
 class _Found(NamedTuple):
@@ -145,11 +146,13 @@ class Labeller:
         """Cuts all clips to one length if most classes have only one to train on."""
         training = [clip for clip in clips if self.places[clip[0]].part in ("", "train")]
         counts = Counter(name for _, name, _ in training)
-        only = [clip for _, name, clip in training if counts[name] == 1 and clip.num_frames >= _WINDOWS]
+        only = [
+            clip for _, name, clip in training if counts[name] == 1 and clip.num_frames >= 4 * _MIN_WINDOW
+        ]
         if not only or 2 * len(only) < len(counts):
             return clips
-        longest = max(round(WINDOW_SECONDS * (only[0].facts.fps or USUAL_FPS)), 1)
-        length = min(longest, *(clip.num_frames // _WINDOWS for clip in only))
+        longest = round(WINDOW_SECONDS * (only[0].facts.fps or USUAL_FPS))
+        length = max(min(longest, *(clip.num_frames // _WINDOWS for clip in only)), _MIN_WINDOW)
         self._notices.append(
             f"Most classes have a single recording, so all are cut into clips of about {length} frames."
         )

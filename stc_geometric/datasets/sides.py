@@ -14,6 +14,8 @@ from stc_geometric.datasets.store import Store
 from stc_geometric.errors import InputError
 from stc_geometric.progress import logger
 
+_STRAYS = 0.03  # of a class: so few clips outside its one take make no test set
+_MIN_BLOCKED_FILES = 10  # fewer files of one take are a short video, and stay whole
 _NAMED = (*COPIES, "named as one video")
 
 
@@ -128,11 +130,13 @@ class Sides:
 
     def _single_takes(self) -> np.ndarray:
         """Marks the classes that cannot be tested on another take, but can on another part of their only one."""
-        found, files = np.zeros(len(self._ids), bool), self._kin.groups(*_NAMED)
-        if self._stated is None:
-            for label in np.unique(self._labels):
-                own = self._labels == label
-                found[own] = len(set(self._groups[own])) == 1 < len(set(files[own]))
+        found, named = np.zeros(len(self._ids), bool), self._kin.groups(*_NAMED)
+        in_tables = self._ids != np.array(self._kin.files)
+        for label in np.unique(self._labels) if self._stated is None else ():
+            own = self._labels == label
+            strays = own.sum() - np.bincount(self._groups[own]).max()
+            if strays <= _STRAYS * own.sum() and (in_tables[own].any() or own.sum() >= _MIN_BLOCKED_FILES):
+                found[own] = np.bincount(named[own]).max() + strays < own.sum()
         return found
 
     def _leave_gap(self, sides: np.ndarray, near: np.ndarray, later: np.ndarray, how: str) -> None:
@@ -191,6 +195,10 @@ class Sides:
         """Keeps a class whose only take the user has cut in two, unless the sides are mixed throughout."""
         named = self._kin.groups(*_NAMED)
         near = lost & ~np.isin(named, named[later])
+        near &= (
+            np.bincount(self._labels[near], minlength=len(self._store.classes))[self._labels]
+            >= _MIN_BLOCKED_FILES
+        )
         for pairs in (self._kin.links["continuing"], self._kin.links["continuing"][:, ::-1]):
             near[pairs[later[pairs[:, 1]], 0]] = False
         if near.any():

@@ -90,7 +90,7 @@ def _sampler(frames: int) -> np.ndarray:
 def _end(frames: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     """Where the motion leads beyond ``frames[0]``, and how well such guesses meet between the other frames."""
     if len(frames) < 4:
-        return frames[0], np.full(frames[0].shape, size / 100)
+        return frames[0], np.full(frames[0].shape, size / 45)
     steps = frames[:-1] - frames[1:]
     misses = np.abs(steps[1:-1] - _LOOK_AHEAD * (steps[:-2] + steps[2:])).mean(0)
     jitter = misses + 0.1 * misses.mean() + 1e-4 * size

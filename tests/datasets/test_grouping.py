@@ -134,6 +134,24 @@ def test_a_class_of_one_video(tmp_path, caplog):
         split(write_arrays(tmp_path / "given", given))
 
 
+def test_a_few_unnamed_parts_stay_whole_too(tmp_path):
+    clips = {f"a/{n}.npy": video(n) for n in range(5)} | {
+        f"b/{at}.npy": video("b")[at : at + 20] for at in (0, 20, 40)
+    }
+    assert split(write_arrays(tmp_path, clips)).test.labels.tolist() == [0]
+
+
+def test_a_take_that_the_user_cut_in_two_keeps_its_split(tmp_path):
+    clips = {
+        f"{'train' if at < 240 else 'test'}/{name}/{at}.npy": video(name, 300)[at : at + 20]
+        for name in "ab"
+        for at in range(0, 300, 20)
+    }
+    splits = split(write_arrays(tmp_path, clips))
+    assert len(splits.test) == 6 and 16 <= len(splits.train) <= 22 and "only one take" in splits.grouping
+    assert not [name for name in splits.train.sample_ids if name.endswith("/220.npy")]
+
+
 def test_windows_of_one_take_are_held_out_as_a_block(tmp_path):
     clips = {f"{name}/{at}.npy": video(name, 410)[at : at + 30] for name in "ab" for at in range(0, 380, 10)}
     splits = split(write_arrays(tmp_path, clips))
