@@ -71,9 +71,9 @@ class Checkpoint:
             self.peer, self.unused = peers[0], set(self.tensors)
             if config is None and isinstance(meta := content.get("meta"), dict):
                 text = meta.get("cfg", meta.get("config"))
-                self.config = (
-                    parse_python(text) if isinstance(text, str) and 0 < len(text) <= MAX_BYTES else None
-                )
+                if isinstance(text, str) and 0 < len(text) <= MAX_BYTES:
+                    with suppress(InputError):  # a config that held objects is not Python when printed
+                        self.config = parse_python(text)
             network = lookup(self.config, "model")
             self.backbone: Config = (network.get("backbone") if isinstance(network, dict) else None) or {}
 

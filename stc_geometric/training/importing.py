@@ -1,18 +1,36 @@
-"""Making a run of another library's ST-GCN."""
+"""Making a run of another library's weights."""
 
 from pathlib import Path
+from typing import Any, Literal
+
+import torch
 
 from stc_geometric import transforms as T
+from stc_geometric.data import Clips
 from stc_geometric.datasets.ntu_protocols import CLASSES as NTU_CLASSES
+from stc_geometric.datasets.ucla import CLASSES as UCLA_CLASSES
 from stc_geometric.errors import InputError
+from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
 from stc_geometric.inference import Member, ModelFile
-from stc_geometric.models import STGCN
+from stc_geometric.io.source import blame
+from stc_geometric.models import FAMILIES
+from stc_geometric.models.checkpoints import Checkpoint
+from stc_geometric.models.importable import ImportableClassifier
 from stc_geometric.progress import logger
+from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
+from stc_geometric.training.preparation import (
+    Preparation,
+    Space,
+    apparent_stream,
+    find_preparation,
+    input_statistics,
+)
 from stc_geometric.training.run import Run
+from stc_geometric.transforms.peers import stream_of
 
-PEER_FRAMES = 100  # what PYSKL and MMAction2 sample from a clip; st-gcn pads to 300
+LONGEST_WINDOW = 100  # of timelines and streams; models that take more frames take mostly padding
 
 
 def import_checkpoint(
@@ -20,35 +38,49 @@ def import_checkpoint(
     out: PathLike,
     skeleton: Skeleton | PathLike | None = None,
     classes: PathLike | None = None,
-    stream: str = "joint",
-    image_size: tuple[int, int] = (1920, 1080),
+    stream: str | None = None,
+    image_size: tuple[int, int] | None = None,
+    config: PathLike | None = None,
+    sampling: Literal["uniform", "vanilla"] | None = None,
+    space: Space | None = None,
 ) -> ModelFile:
-    """Saves an st-gcn, PYSKL or MMAction2 checkpoint as a run, with that library's preprocessing.
+    """Saves a checkpoint of st-gcn, PYSKL, MMAction2 or CTR-GCN as a run, with its source's preprocessing.
+
+    Arguments come before the config, and the config before the library's usual preprocessing.
 
     Args:
-        checkpoint: The weights. No code in the file is run.
+        checkpoint: The weights of an ST-GCN, ST-GCN++ or CTR-GCN. No code in the file is run.
         out: The run folder to write.
-        skeleton: ``"ntu25"``, ``"openpose18"`` or ``"coco17"``. By default, the one that fits the weights.
-        classes: A text file with a class name per line. By default NTU's, if their number fits, or else numbers.
-        stream: ``"bone"`` for weights that were trained on bones. The file does not say.
-        image_size: The width and height of the videos, for PYSKL's and MMAction2's 2D models.
+        skeleton: The layout of the joints. By default, the one of these libraries that fits the weights.
+        classes: A text file with a class name per line. By default NTU's or UCLA's, if they fit, or else numbers.
+        stream: ``"joint"``, ``"bone"``, ``"joint-motion"`` or ``"bone-motion"``.
+        image_size: The picture's width and height, for clips in pixels that do not give them.
+        config: The config that the weights were trained with. It is parsed, and never run. By default, the one
+            in the checkpoint, if any.
+        sampling: ``"uniform"`` samples 100 frames, and ``"vanilla"`` pads with zeros to 300.
+        space: What the source did to coordinates: its ``"3d"`` or its ``"picture"`` normalisation, plain
+            ``"fractions"`` of the picture, the clip's ``"box"`` from -1 to 1, or nothing, ``"raw"``.
     """
-    model = STGCN.from_checkpoint(checkpoint, None if skeleton is None else Skeleton.resolve(skeleton))
-    layout, channels = model.skeleton, model.config["in_channels"]
-    if layout.name not in ("ntu25", "openpose18", "coco17") or channels not in (2, 3):
-        raise InputError(
-            f"{checkpoint}: the preprocessing of these libraries is known for ntu25, openpose18 and coco17 with 2 or "
-            "3 channels only. In Python, STGCN.from_checkpoint loads the network alone."
-        )
-    in_depth = layout.name == "ntu25"
-    steps = [T.SelectPeople(2), *_preprocessing(model.peer, in_depth, image_size)]
-    if stream == "bone":
-        steps.append(T.ToBones(_bone_tree(layout), mean_score=True))
-    if has_scores := not in_depth and channels == 3:
-        steps.append(T.AppendScore())
-    names = _class_names(classes, model.config["num_classes"], layout)
+    source = Checkpoint(checkpoint, config)
+    model = _network(source, skeleton)
+    with blame(checkpoint):
+        found = find_preparation(source, model.skeleton, model.config)
+        if sampling is not None:
+            found.sample = {"uniform": T.SampleFrames(100, loop=True), "vanilla": T.PadFrames(300)}[sampling]
+        found.space = space or found.space
+        channels = _settle(found, source, model, stream)
+        pipeline, scored = found.pipeline(channels, image_size), found.is_scored(channels)
+        _try(model, pipeline, channels - scored)
+    names = _class_names(classes, model.config["num_classes"], model.skeleton)
     file = ModelFile(
-        [Member(model, T.Pipeline(steps))], layout, names, channels - has_scores, has_scores, PEER_FRAMES
+        [Member(model, pipeline)],
+        model.skeleton,
+        names,
+        channels - scored,
+        scored,
+        min(found.sample.frames, LONGEST_WINDOW),
+        Reading(image_size=image_size),
+        Facts(units="world" if channels - scored == 3 else None, up=1),
     )
     run = Run(out)
     with run.claim():
@@ -57,40 +89,86 @@ def import_checkpoint(
         )
         file.save(run.model)
     logger.info(
-        f"Imported {model.peer} weights for {layout.name}, {stream} stream, {len(names)} classes. Like its source, "
-        f"the model averages over empty person slots too. "
-        f"Preprocessing: {', '.join(type(step).__name__ for step in steps)}."
+        f"Imported {model.importer.title} weights of {model.peer} for {model.skeleton.name or 'your skeleton'}, "
+        f"{stream_of(pipeline)} stream, {len(names)} classes. Like its source, the model averages over empty person "
+        f"slots too. Preprocessing: {', '.join(type(step).__name__ for step in pipeline.steps)}."
     )
+    if source.config is None:
+        _tell_assumptions(found, stream, sampling, space)
     return file
 
 
-def _preprocessing(peer: str | None, in_depth: bool, image_size: tuple[int, int]) -> list[T.ClipTransform]:
-    if peer == "st-gcn":
-        return [T.PadFrames(300)] if in_depth else [T.Affine((1, 1), (-0.5, -0.5)), T.PadFrames(300)]
-    sample = T.SampleFrames(PEER_FRAMES, loop=True)
-    if in_depth:
-        upright = [T.AlignAxes(0, 1, axis=2), T.AlignAxes(4, 8, axis=0)]
-        return [T.FollowMainPerson(), T.Center(joint=1), *upright, sample]
-    if min(image_size) < 1:
-        raise InputError(f"expected an image size in pixels, received {image_size}.")
-    return [T.Affine((2 / image_size[0], 2 / image_size[1]), (-1, -1)), sample]
+def _network(source: Checkpoint, skeleton: Skeleton | PathLike | None) -> ImportableClassifier:
+    networks: list[Any] = [family.network for family in FAMILIES.values() if family.importer]
+    for network in networks:
+        if network.importer.recognises(source):
+            return network.from_peer(source, None if skeleton is None else Skeleton.resolve(skeleton))
+    titles = ", ".join(network.importer.title for network in networks)
+    raise InputError(f"{source.path}: it holds none of the networks that load here: {titles}.")
 
 
-def _bone_tree(layout: Skeleton) -> Skeleton:
-    """The peers root their 2D bones at the nose, and on COCO they join the hips to it too."""
-    if layout.name == "ntu25":
-        return layout
-    hips = (11, 12) if layout.name == "coco17" else ()
-    return Skeleton(
-        layout.joints, [(joint, 0 if joint in hips else parent) for joint, parent in layout.edges], 0
-    )
+def _settle(found: Preparation, source: Checkpoint, model: ImportableClassifier, stream: str | None) -> int:
+    """Decides the streams and the space, or asks for them. Returns the channels of each stream."""
+    total = model.config["in_channels"]
+    mean, variance = input_statistics(source, model.skeleton.num_joints, total)
+    found.streams = (stream,) if stream else found.streams or ("joint",)
+    apparent = apparent_stream(mean, variance, found.layout)
+    if not stream and found.streams == ("joint",) and apparent != "joint":
+        raise InputError(
+            f"the statistics in its input norm are those of the {apparent} stream, which neither a config nor an "
+            f"option confirms. Say --stream {apparent}, or --stream joint if it did take joints."
+        )
+    channels, spare = divmod(total, len(found.streams))
+    if spare or channels not in (2, 3):
+        raise InputError(
+            f"it takes {total} channels, which is not 2 or 3 for each of {', '.join(found.streams)}. "
+            "Give the --config that it was trained with, or load the network alone with from_checkpoint."
+        )
+    if found.space == "auto":  # a box has its middle at 0, and a picture in fractions at 0.5
+        by_position = found.streams[0] == "joint"
+        found.space = ("fractions" if mean.mean() > 0.25 else "box") if by_position else None
+    if found.space is None:
+        raise InputError(
+            "it cannot be told what its source did to coordinates. Give the --config that it was trained with, or "
+            "say --space 3d, picture, fractions, box or raw."
+        )
+    return channels
+
+
+def _try(model: ImportableClassifier, pipeline: T.Pipeline, channels: int) -> None:
+    """Finds a config that does not fit the weights now, and not at the first prediction."""
+    clip = Clips.of(torch.ones(1, 1, 1, model.skeleton.num_joints, channels))
+    try:
+        with torch.no_grad():
+            model(pipeline.apply(clip).x[:, :, :1])
+    except (RuntimeError, IndexError, InputError) as error:
+        raise InputError(f"its preprocessing does not fit its network ({error!s:.200}).") from None
+
+
+def _tell_assumptions(
+    found: Preparation, stream: str | None, sampling: str | None, space: str | None
+) -> None:
+    padded = isinstance(found.sample, T.PadFrames)
+    assumed = {
+        "the joint stream (--stream)": stream,
+        f"{found.sample.frames} {'padded' if padded else 'sampled'} frames (--sampling)": sampling,
+        f"{found.space} coordinates (--space)": space,
+    }
+    if unsaid := [text for text, said in assumed.items() if said is None]:
+        logger.warning(
+            f"The checkpoint holds no config, so this follows its library's usual one: {', '.join(unsaid)}. "
+            "If it was trained otherwise, import it again with that option or with --config."
+        )
 
 
 def _class_names(path: PathLike | None, count: int, layout: Skeleton) -> list[str]:
     if path is None:
-        if count in (60, 120) and layout.name != "openpose18":
+        if count in (60, 120) and layout.name in ("ntu25", "coco17"):
             logger.info(f"Naming the {count} classes as NTU RGB+D does. --classes FILE gives other names.")
             return list(NTU_CLASSES[:count])
+        if count == len(UCLA_CLASSES) and layout.name == "ucla20":
+            logger.info("Naming the classes as Northwestern-UCLA does. --classes FILE gives other names.")
+            return list(UCLA_CLASSES)
         return [f"class {label}" for label in range(count)]
     try:
         names = [
