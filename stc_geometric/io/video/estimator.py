@@ -1,10 +1,12 @@
 """What a pose estimator is, and the table of those that this process knows."""
 
 import inspect
+import threading
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -15,6 +17,7 @@ from stc_geometric.io.conversion import joint_sources
 from stc_geometric.skeleton import Skeleton
 
 ESTIMATORS: dict[str, type["Estimator"]] = {}
+_parsing = threading.Lock()  # Python 3.11 fails when two threads parse source at once
 
 
 class EstimatorError(InputError):
@@ -70,10 +73,16 @@ def choose(name: str | None, wanted: Skeleton | None = None) -> type[Estimator]:
 
 def settings(kind: type[Estimator]) -> str:
     """What an estimator's poses depend on, besides the video."""
-    source = ""
-    with suppress(OSError, TypeError):  # a class typed at a prompt has none
-        source = inspect.getsource(kind)
+    with _parsing:
+        source = _source(kind)
     return f"{kind.name}\0{kind.version}\0{Skeleton.resolve(kind.skeleton).to_dict()}\0{source}"
+
+
+@cache
+def _source(kind: type) -> str:
+    with suppress(OSError, TypeError):  # a class typed at a prompt has none
+        return inspect.getsource(kind)
+    return ""
 
 
 class Checked:
