@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 # The fields that say how a home-made table or array is read
@@ -63,7 +63,7 @@ class Reading:
 
     def to_dict(self) -> dict[str, Any]:
         """The choices that are made, as JSON values."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def mapping_options(self) -> str:
         """The choices about tables and arrays, as a command line would state them."""

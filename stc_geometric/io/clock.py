@@ -67,6 +67,8 @@ def number_keys(keys: Sequence[str]) -> dict[str, int]:
 
 def frame_numbers(values: Sequence[Any] | np.ndarray) -> np.ndarray:
     """Checks that frame numbers are whole."""
+    if isinstance(values, np.ndarray) and values.dtype == np.int64 and values.ndim == 1:
+        return values
     found = numbers(values, "frame numbers", -1)
     if (wrong := ~(np.abs(found) < 2**53) | (found != np.round(found))).any():
         raise InputError(f"expected whole frame numbers, found {found[wrong][0]:g}.")
@@ -80,6 +82,8 @@ def count_frames(listed: np.ndarray) -> tuple[np.ndarray, float]:
         >>> count_frames(np.array([10, 15, 20, 25, 35]))
         (array([0, 1, 2, 3, 5]), 5.0)
     """
+    if (listed[1:] - listed[:-1] == 1).any():
+        return listed - listed.min(), 1.0
     distinct = np.unique(listed)
     steps = np.diff(distinct)
     if len(steps) > 2 and (least := steps.min()) > 1:

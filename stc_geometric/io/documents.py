@@ -123,15 +123,23 @@ class Stack:
         self._blocks: list[np.ndarray] = []
 
     def add(self, row: Any) -> None:
+        self._rows.append(row)
         if len(self._rows) == 256:
+            self._pack()
+
+    def extend(self, rows: np.ndarray) -> None:
+        self._pack()
+        self._blocks.append(rows)
+
+    def _pack(self) -> None:
+        if self._rows:
             self._blocks.append(numbers(self._rows, self._what))
             self._rows = []
-        self._rows.append(row)
 
     def array(self, *shape: int) -> np.ndarray:
         """The poses, each of ``shape`` as for :func:`numbers`. It empties the stack."""
-        blocks = [*self._blocks, numbers(self._rows, self._what)]
-        self._blocks, self._rows = [], []
+        self._pack()
+        blocks, self._blocks = self._blocks or [np.zeros(0)], []
         if len({block.shape[1:] for block in blocks}) > 1:
             raise _uneven(self._what)
         whole = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import BinaryIO
 
 from stc_geometric.errors import InputError
@@ -23,7 +22,13 @@ class Grid:
 
     def __init__(self, rows: Callable[[], Lines], delimiter: str = "") -> None:
         self.rows, self.delimiter = rows, delimiter
-        found = list(islice(((line, row) for line, row in rows() if any(map(str.strip, row))), HEAD_ROWS))
+        found, numeric = [], 0
+        for line, row in rows():
+            if any(map(str.strip, row)):
+                found.append((line, row))
+                numeric += len(row) > 8 and is_number(row[len(row) // 2])
+            if len(found) == HEAD_ROWS or numeric == 3:  # a header comes before the numbers
+                break
         self.lines = [line for line, _ in found]
         self.widths = [len(row) for _, row in found]
         # A table that was pasted further right has empty columns before it.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,9 +80,16 @@ class Recording:
 
     def to_data(self) -> SkeletonData:
         score = None if self.score is None else torch.from_numpy(self.score)
-        return SkeletonData(
-            torch.from_numpy(self.x), score, skeleton=self.skeleton, format=self.format, facts=self.facts
+        graph = (
+            {} if self.skeleton is None else {"edge_index": torch.from_numpy(_edges(self.skeleton).copy())}
         )
+        x = torch.from_numpy(self.x)
+        return SkeletonData(x, score, skeleton=self.skeleton, format=self.format, facts=self.facts, **graph)
+
+
+@lru_cache(maxsize=16)
+def _edges(skeleton: Skeleton) -> np.ndarray:
+    return skeleton.edge_index.numpy()
 
 
 def triples(flat: np.ndarray, what: str, width: int = 3) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from stc_geometric.io.documents import parse_json
 from stc_geometric.io.grid import Grid
 from stc_geometric.progress import logger
 
-HEAD_BYTES = 2**15
+HEAD_BYTES = 2**14
 _JSON = re.compile(rb'\s*(\{|\[\s*([\[\]{"\d-]|null|NaN|$))')  # not a title such as [Session 1]
 
 
@@ -55,7 +55,11 @@ class Source:
 
     def mentions(self, *keys: str) -> bool:
         """Whether it is JSON with one of these keys near its start."""
-        return self.is_json and any(f'"{key}"'.encode() in self.head for key in keys)
+        return self.is_json and not self._quoted.isdisjoint(map(str.encode, keys))
+
+    @cached_property
+    def _quoted(self) -> set[bytes]:
+        return set(self.head.split(b'"'))
 
     @cached_property
     def grid(self) -> Grid:

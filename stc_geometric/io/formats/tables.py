@@ -136,8 +136,8 @@ def _is_spreadsheet(source: Source) -> bool:
     return source.suffix in SPREADSHEET.suffixes and source.head.startswith((b"PK", b"\xd0\xcf\x11\xe0"))
 
 
-def _sheets(source: Source) -> Iterator[tuple[str, Grid]]:
-    """The sheets that hold poses."""
+def sheets(source: Source) -> Iterator[tuple[str, Grid]]:
+    """Each sheet of a spreadsheet, by name."""
     import zipfile
 
     from python_calamine import CalamineWorkbook
@@ -159,8 +159,7 @@ def _sheets(source: Source) -> Iterator[tuple[str, Grid]]:
         with opening("a spreadsheet"):
             rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
         grid = Grid(lambda rows=rows: ((line, list(map(_cell, row))) for line, row in enumerate(rows, 1)))  # type: ignore[misc]
-        if _holds_poses(grid):
-            yield name, grid
+        yield name, grid
 
 
 def _cell(value: Any) -> str:
@@ -168,15 +167,19 @@ def _cell(value: Any) -> str:
 
 
 def _read_spreadsheet(source: Source, request: Request) -> list[Recording]:
-    sheets = {name: _read(_table(grid), request, "spreadsheet", source) for name, grid in _sheets(source)}
-    if not sheets:
+    read = {
+        name: _read(_table(grid), request, "spreadsheet", source)
+        for name, grid in sheets(source)
+        if _holds_poses(grid)
+    }
+    if not read:
         raise InputError(
             "it is a spreadsheet, but no sheet holds poses. Name the columns as in frame,nose_x,nose_y,..."
         )
-    for name, found in sheets.items() if len(sheets) > 1 else ():
+    for name, found in read.items() if len(read) > 1 else ():
         for recording in found:
             recording.within(name, f"{source.path.stem}#{name}")
-    return [recording for found in sheets.values() for recording in found]
+    return [recording for found in read.values() for recording in found]
 
 
 def _parquet(source: Source) -> Table:
@@ -216,7 +219,7 @@ SPREADSHEET = Format(
     [".xlsx", ".xlsm", ".xls", ".ods"],
     _is_spreadsheet,
     _read_spreadsheet,
-    lambda source: any(_sheets(source)),
+    lambda source: any(_holds_poses(grid) for _, grid in sheets(source)),
     mapped=True,
     twin=True,
 )

@@ -36,7 +36,7 @@ def cell_records(table: Table) -> Items:
                 record = {
                     name: _value(cell)
                     for name, cell in zip(table.names, cells, strict=True)
-                    if cell is not None
+                    if cell not in (None, "")
                 }
             except (SyntaxError, ValueError, RecursionError):
                 raise InputError(

@@ -68,6 +68,8 @@ class _Mapper:
     def takes(self, kept: np.ndarray) -> list[np.ndarray]:
         """The rows of each take, in the order of time."""
         times, person, label = self.roles.times, self.roles.person, self.roles.label
+        if times is None and not person and not self.roles.clips:
+            return [kept]
         take = combined([column.codes[kept] for column in self.roles.clips], len(kept))
         if times is None:
             if person and len(person.values) > 1:

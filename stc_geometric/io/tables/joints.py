@@ -215,10 +215,10 @@ def space_of(x: np.ndarray, skeleton: Skeleton | None) -> Facts:
     if x.shape[-1] == 3 and not mediapipe:
         return Facts(units="world", up=1 if layout in DEPTH_LAYOUTS else None)
     plane = x[..., :2]
-    if max(float(np.nanmax(plane, initial=0)), -float(np.nanmin(plane, initial=0))) > MIN_PIXELS:
+    if (np.abs(plane) > MIN_PIXELS).any():
         return Facts(units="pixels", up=1)
-    negative = np.count_nonzero(plane < 0) / max(np.count_nonzero(plane), 1)
-    return Facts(units="world" if x.shape[-1] == 3 and negative > 0.25 else "fractions", up=1)
+    world = x.shape[-1] == 3 and np.count_nonzero(plane < 0) > np.count_nonzero(plane) / 4
+    return Facts(units="world" if world else "fractions", up=1)
 
 
 def _is_mediapipes(skeleton: Skeleton) -> bool:

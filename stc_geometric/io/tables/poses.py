@@ -5,6 +5,8 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stc_geometric.errors import InputError
 from stc_geometric.io.tables import columns
 from stc_geometric.io.tables.rows import whole_joints
@@ -22,7 +24,7 @@ class Pose(NamedTuple):
     labels: tuple[str, ...] | None
     fields: tuple[str, ...] | None
     width: int
-    values: list[Any]
+    values: Any
 
 
 class _Joint(NamedTuple):
@@ -138,6 +140,28 @@ def pose_of(node: Any, announced: bool) -> Pose | None:
         if len(found) > len(members) / 2 and (len(found) > 4 or announced or is_one is is_joint):
             return build(list(found.values()), next(iter(found.values())), tuple(found))  # type: ignore[operator]
     return None
+
+
+def is_plain(joints: Any) -> bool:
+    """Whether it is a list of objects that each hold a joint's values and no name."""
+    plan = (
+        _joint(tuple(joints[0])) if type(joints) is list and len(joints) > 4 and is_joint(joints[0]) else None
+    )
+    return plan is not None and not plan.label and not plan.position
+
+
+def poses_of(lists: list[Any]) -> Pose | None:
+    """Equally long plain lists as one pose whose values are an array with a row for each."""
+    plan = _joint(tuple(lists[0][0]))
+    if not plan or set(map(type, lists)) != {list} or len(set(map(len, lists))) > 1:
+        return None
+    try:
+        values = np.fromiter(
+            chain.from_iterable(map(itemgetter(*plan.keys), chain.from_iterable(lists))), float
+        )
+    except (KeyError, TypeError, ValueError):
+        return None
+    return Pose(None, plan.fields, len(plan.fields), values.reshape(len(lists), -1))
 
 
 def with_scores(pose: Pose, scores: Any) -> Pose:

@@ -124,9 +124,7 @@ class _Levels(NamedTuple):
 
 
 def _levels(walker: Walker, paths: np.ndarray) -> _Levels:
-    varying = [
-        depth for depth in range(paths.shape[1]) if len(np.unique(paths[paths[:, depth] >= 0, depth])) > 1
-    ]
+    varying = [depth for depth in range(paths.shape[1]) if len(set(paths[:, depth].tolist()) - {-1}) > 1]
 
     def has(role: str, depth: int) -> bool:
         """Whether the items of a level have a field for the role."""

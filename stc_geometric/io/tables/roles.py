@@ -35,6 +35,8 @@ class Roles:
 
 def find_roles(rows: Rows, reading: Reading, somebody: np.ndarray) -> Roles:
     """Options decide first, then the columns' names where their values bear them out."""
+    if not rows.others and not reading.to_dict():
+        return Roles()
     return _Finder(rows, reading, somebody).roles()
 
 

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -15,6 +16,7 @@ from stc_geometric.io.documents import NOT_UTF8
 from stc_geometric.io.grid import Grid, is_number
 from stc_geometric.io.source import Source
 
+SMALL_BYTES = 2**16  # below which Arrow takes longer to set up than Python to read
 _MISSING = ["", "na", "n/a", "#n/a", "none", "null", "nan", "-", "--"]
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -22,9 +24,13 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 class Column:
     """A column's distinct ``values`` as text, and each row's index among them in ``codes``: -1 for an empty cell."""
 
-    def __init__(self, name: str, codes: np.ndarray, cells: Iterable[Any]) -> None:
+    def __init__(self, name: str, codes: np.ndarray, cells: Sequence[Any]) -> None:
+        self.name, self.values, self.codes = name, list[str](), codes
+        with suppress(TypeError):
+            if all(map(str.isdigit, cells)):  # frame numbers are many, and need no tidying
+                self.values = list(cells)
+                return
         index: dict[str, int] = {}
-        self.name, self.values = name, list[str]()
         merged = []
         for text in map(_text, cells):
             key = text.casefold() if len(text) > 1 else text  # the letters a and A may be two classes
@@ -49,12 +55,16 @@ class Column:
 
 def _text(cell: Any) -> str:
     """One spelling for 1 and 1.0, and for an accent in one or two characters."""
-    if isinstance(cell, bytes):
-        cell = cell.decode(errors="replace")
-    text = "" if cell is None else str(cell).strip()
+    text = (
+        str(cell, errors="replace") if isinstance(cell, bytes) else "" if cell is None else str(cell).strip()
+    )
     if not text.isascii():
         return " ".join(unicodedata.normalize("NFC", text).split())
     return "" if text.lower() == "nan" else text[:-2] if text.endswith(".0") and is_number(text) else text
+
+
+def _listed(cells: Any) -> list[Any]:
+    return [cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in cells.to_pylist()]
 
 
 class Table:
@@ -89,7 +99,7 @@ class Table:
 
         def rows() -> Iterator[tuple[int, list[str]]]:
             for line, row in grid.rows():
-                row = row[grid.margin :]
+                row = row[grid.margin :] if grid.margin else row
                 empty = not any(map(str.strip, row))
                 if (
                     line >= grid.lines[start]
@@ -98,8 +108,8 @@ class Table:
                 ):
                     yield line, row
 
-        cells = source and _parse(source, grid, start, names)
-        if not cells:
+        cells: Any = _parse(source, grid, start, names) if source and source.size > SMALL_BYTES else None
+        if cells is None:
             cells = _gather(rows(), len(names))
         return Table(
             names, cells, lambda row: f"line {next(islice(rows(), row, None))[0]}", grid.delimiter != ","
@@ -115,33 +125,42 @@ class Table:
                 distinct = list(known)
             else:
                 coded = cells.combine_chunks().dictionary_encode()
-                codes, distinct = coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist()
+                codes, distinct = (
+                    coded.indices.fill_null(-1).to_numpy().astype(np.int64),
+                    _listed(coded.dictionary),
+                )
             self._columns[index] = Column(self.names[index], codes, distinct)
         return self._columns[index]
 
     def cells(self, index: int, start: int = 0, end: int | None = None) -> list[Any]:
         """Some of a column's cells as they are."""
         cells = self._cells[index][start:end]
-        if isinstance(cells, list | np.ndarray):
-            return list(cells)
-        return [
-            cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in cells.to_pylist()
-        ]
+        return list(cells) if isinstance(cells, list | np.ndarray) else _listed(cells)
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """The values ``[rows, columns]``. Empty cells are NaN."""
         if isinstance(self._cells, np.ndarray):
-            return self._cells.T[:, list(columns)].astype(np.float64, copy=False)
+            block = self._cells.T[:, list(columns)]
+            with suppress(ValueError):
+                return block.astype(np.float64, copy=False)
+            with suppress(ValueError):
+                return np.where(block == "", "nan", block).astype(np.float64)
+            return self._typed_numbers(columns)
         import pyarrow as pa
 
         chosen = [self._cells[column] for column in columns]
         try:
             if isinstance(chosen[0], list):
                 return np.array(chosen, np.float64).T
+            values, group = np.empty((len(chosen), len(self))), 2**17 // (len(self) + 1) + 1
             if len({cells.type for cells in chosen}) > 1:
                 chosen = [cells.cast(pa.float64(), safe=False) for cells in chosen]
-            joined = pa.chunked_array([chunk for cells in chosen for chunk in cells.chunks], chosen[0].type)
-            return np.array(joined.cast(pa.float64(), safe=False).to_numpy()).reshape(len(chosen), -1).T
+            for at in range(0, len(chosen), group):  # a call for each of many short columns would be slow
+                joined = pa.chunked_array(
+                    [c for cells in chosen[at : at + group] for c in cells.chunks], chosen[0].type
+                )
+                values[at : at + group].ravel()[:] = joined.cast(pa.float64(), safe=False).to_numpy()
+            return values.T
         except (TypeError, ValueError, pa.ArrowNotImplementedError):
             return self._typed_numbers(columns)
 
@@ -214,12 +233,15 @@ def _parse(source: Source, grid: Grid, start: int, names: Sequence[str]) -> list
     return None if repeated else cells  # a script that appends writes its header again
 
 
-def _gather(rows: Iterator[tuple[int, list[str]]], width: int) -> list[Any]:
-    """The columns of rows that may differ in length."""
+def _gather(rows: Iterator[tuple[int, list[str]]], width: int) -> Any:
+    """The columns of rows that may differ in length. Many are packed, as Python's strings are large."""
     import pyarrow as pa
 
+    size = 2**18 // width + 1
     chunks: list[list[Any]] = [[] for _ in range(width)]
-    while batch := [_fit(row, width, line) for line, row in islice(rows, 2**18 // width + 1)]:
+    while batch := [_fit(row, width, line) for line, row in islice(rows, size)]:
+        if len(batch) < size and not chunks[0]:
+            return np.array(batch, object).T
         for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
             column.append(pa.array([cell or None for cell in cells], pa.string()))
     return [pa.chunked_array(column, pa.string()) for column in chunks]
@@ -227,7 +249,8 @@ def _gather(rows: Iterator[tuple[int, list[str]]], width: int) -> list[Any]:
 
 def _fit(row: list[str], width: int, line: int) -> list[str]:
     """Allows empty cells past the end, a row that only numbers its frame, and one that lacks a whole hand."""
-    lacking = width - len(row)
+    if not (lacking := width - len(row)):
+        return row
     if lacking <= 0 and not "".join(row[width:]).strip():
         return row[:width]
     if lacking in (42, 63, 84) or (len(row) <= 1 + (width > 16) and is_number(row[0].strip())):

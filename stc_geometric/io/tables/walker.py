@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
-from stc_geometric.io.documents import LIST, OBJECT, Stack
+from stc_geometric.io.documents import LIST, OBJECT, Members, Stack
 from stc_geometric.io.layouts import part_of
 from stc_geometric.io.tables import columns
-from stc_geometric.io.tables.poses import Pose, is_joint, pose_of, with_scores
+from stc_geometric.io.tables.poses import Pose, is_joint, is_plain, pose_of, poses_of, with_scores
 
 MAX_DEPTH = 8
+BATCH = 128
 _POSES = re.compile(
     r"(multi)?(pose|body|hands?|world|normalized|[23]d)*"
     r"(keypoints?|landmarks?|joints?|kpts?|kps|points|poses?|skeleton|coordinates|coords)([23]d|xyn?|list)?"
@@ -21,6 +23,7 @@ _NOT_POSES = re.compile(
     r"box|edge|connection|link|bone|colou?r|angle|matrix|camera|size|shape|score|conf|visib|handedness|rotation|names"
 )
 Path = tuple[int, ...]
+Item = tuple[int, Any, dict[str, Any]]  # its number, itself and the plain values around it
 
 
 class _Plan(NamedTuple):
@@ -80,11 +83,15 @@ class Walker:
         return row
 
     def add(self, pose: Pose, part: str, path: Path, context: dict[str, Any]) -> None:
+        stack, rows = self._stack(pose, part)
+        stack.add(pose.values)
+        rows.append(self.row(path, context))
+
+    def _stack(self, pose: Pose, part: str) -> tuple[Stack, list[int]]:
         kind = (part, pose.labels, pose.fields, pose.width, len(pose.values))
         if kind not in self.stacks:
             self.stacks[kind] = Stack("joints"), []
-        self.stacks[kind][0].add(pose.values)
-        self.stacks[kind][1].append(self.row(path, context))
+        return self.stacks[kind]
 
     def walk(
         self, node: Any, path: Path, context: dict[str, Any], key: str = "", part: str | None = None
@@ -92,12 +99,12 @@ class Walker:
         """Whether anything at or below ``node`` speaks of poses."""
         if len(path) > MAX_DEPTH:
             return False
-        if isinstance(node, LIST):
+        if type(node) is not dict and isinstance(node, LIST):
             if pose := pose_of(node, part is not None):
                 self.add(pose, part or "body", path, context)
                 return True
             return self._items(((at, item, context) for at, item in enumerate(node)), path, key, part)
-        if not isinstance(node, OBJECT):
+        if type(node) is not dict and not isinstance(node, Members):
             return False
         keys = tuple(node)
         plan = _plan(keys) if len(keys) < 100 else _Plan({}, None, [])
@@ -134,14 +141,43 @@ class Walker:
                 found |= self.walk(value, inner, {**context, f"#{len(path)}": name}, str(name), part)
         return found
 
+    def _plain_frames(self, items: list[Item], path: Path) -> bool:
+        """Takes many of the commonest frame at once: an object with one list of unnamed joints."""
+        keys, depth = tuple(items[0][1]), len(path) + 1
+        plan = _plan(keys)
+        ((part, member),) = plan.parts.items()
+        if not all(type(node) is dict and tuple(node) == keys for _, node, _ in items):
+            return False
+        if (pose := poses_of([node[member] for _, node, _ in items])) is None:
+            return False
+        stack, rows = self._stack(pose._replace(values=pose.values[0]), part)
+        stack.extend(pose.values)
+        for at, node, context in items:
+            own = self._context(node, plan, context, depth) if len(keys) > 1 else context
+            rows.append(self.row((*path, at), own))
+        return True
+
+    def _others(self, items: Iterator[Item], path: Path) -> Iterator[Item | None]:
+        """The items that are no plain frames, and ``None`` for each batch that was."""
+        for item in items:
+            plan = _plan(tuple(item[1])) if type(item[1]) is dict and len(item[1]) < 10 else None
+            member = next(iter(plan.parts.values())) if plan and len(plan.parts) == 1 else None
+            if member and "orld" not in member and is_plain(item[1][member]):
+                batch = [item, *islice(items, BATCH - 1)]
+                yield from [None] if self._plain_frames(batch, path) else batch
+            else:
+                yield item
+
     def _member(self, name: str) -> int:
         return self.members.setdefault(name, len(self.members))
 
-    def _items(
-        self, items: Iterator[tuple[int, Any, dict[str, Any]]], path: Path, key: str, part: str | None
-    ) -> bool:
+    def _items(self, items: Iterator[Item], path: Path, key: str, part: str | None) -> bool:
         found, empty = False, []
-        for at, item, context in items:
+        for entry in self._others(items, path):
+            if entry is None:
+                found = True
+                continue
+            at, item, context = entry
             if self.walk(item, (*path, at), context, "", part):
                 found = True
             elif item is None or isinstance(item, (*LIST, dict)):
