@@ -122,7 +122,7 @@ def held_out_clips(run: Path) -> Iterator[SkeletonData]:
 def answers(recognizer: Recognizer, clips: list[SkeletonData]) -> dict[str, Tensor]:
     """The class that each clip gets, for each change that applies to the model."""
     skeleton = recognizer.skeleton
-    in_picture = clips[0].facts.in_picture(skeleton.name, recognizer.file.channels)
+    in_picture = clips[0].facts.units != "world"
     changes = {"unchanged": stretch(1, 1)} | (PICTURE_CHANGES if in_picture else {}) | CHANGES
     found = {}
     for name, change in changes.items():

@@ -7,8 +7,6 @@ from typing import Any, Literal
 
 LabelledSpan = tuple[int, int, str]
 
-PICTURE_LAYOUTS = ("mediapipe33", "hand21", "hands42", "holistic75", "holistic543", "sbu15")  # with a depth
-
 
 @dataclass(frozen=True)
 class Facts:
@@ -34,12 +32,6 @@ class Facts:
     name: str | None = None
     spans: tuple[LabelledSpan, ...] | None = None
     numbering: tuple[float, float] | None = None
-
-    def in_picture(self, layout: str | None, channels: int) -> bool:
-        """Whether x and y are a picture's. Without ``units`` they are in 2D, and in a picture estimator's layout."""
-        if self.units is not None:
-            return self.units != "world"
-        return channels < 3 or layout in PICTURE_LAYOUTS
 
     def completed(self, fps: float | None, image_size: tuple[int, int] | None) -> Facts:
         """These facts, with this frame rate and picture size where they have none."""

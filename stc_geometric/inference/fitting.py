@@ -14,7 +14,7 @@ from stc_geometric.files import PathLike
 from stc_geometric.inference.members import without_markers
 from stc_geometric.inference.model_file import ModelFile
 from stc_geometric.io import convert
-from stc_geometric.io.tables.joints import MAX_SCORE, split_score
+from stc_geometric.io.tables.joints import MAX_SCORE, space_of, split_score
 from stc_geometric.skeleton import Skeleton
 from stc_geometric.transforms import DropMarkers
 
@@ -56,7 +56,7 @@ def fit(data: SkeletonData, assumed: Skeleton, file: ModelFile) -> SkeletonData:
         raise InputError(
             f"{expected} Check the order of the axes, or name the clip's layout with --skeleton."
         )
-    if (shape[3], file.channels) == (3, 2) and not data.facts.in_picture(layout.name, 3):
+    if (shape[3], file.channels) == (3, 2) and _units(data, layout) == "world":
         raise InputError(
             f"{expected} The model was trained on 2D poses, and these are in 3D space, not a picture's x and y "
             "with a depth. Give it those, or train one on clips like this."
@@ -72,6 +72,12 @@ def fit(data: SkeletonData, assumed: Skeleton, file: ModelFile) -> SkeletonData:
     x, score = without_markers(file.members, Clips.of(as_float_tensor(data.x)[..., : file.channels], score))
     fitted = SkeletonData(x, score, skeleton=layout, format=getattr(data, "format", None), facts=data.facts)
     return fitted if layout == file.skeleton else convert(fitted, file.skeleton)
+
+
+def _units(data: SkeletonData, layout: Skeleton) -> str | None:
+    """The clip's units: as stated, or else as a file of bare numbers would be read."""
+    x = DropMarkers().apply(Clips.of(as_float_tensor(data.x))).x
+    return data.facts.units or space_of(x.numpy(), layout).units
 
 
 def _check_space(data: SkeletonData, file: ModelFile) -> None:

@@ -8,7 +8,6 @@ from torch.nn.utils.rnn import pad_sequence
 
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
-from stc_geometric.facts import PICTURE_LAYOUTS
 from stc_geometric.inference.fitting import as_float_tensor
 from stc_geometric.inference.members import without_markers
 from stc_geometric.inference.recognizer import Prediction, Recognizer
@@ -77,8 +76,12 @@ class Stream:
         x = as_float_tensor([] if keypoints is None else keypoints)
         if not x.numel():
             return Clips.of(torch.zeros(1, *shape))
-        if shape[1] == 2 and x.shape[-1:] == (3,) and self.recognizer.skeleton.name in PICTURE_LAYOUTS:
-            x = x[..., :2]
+        if x.dim() in (2, 3) and x.size(-2) == shape[0] and x.size(-1) > shape[1]:  # with a depth or a score
+            fitted = self.recognizer.read(x.unsqueeze(-3))
+            x = fitted.x.reshape(*x.shape[:-1], -1)
+            score = (
+                fitted.score.reshape(x.shape[:-1]) if score is None and fitted.score is not None else score
+            )
         if x.dim() not in (2, 3) or x.shape[-2:] != shape:
             raise InputError(
                 f"expected a frame as {list(shape)}, or one per person, received {list(x.shape)}."

@@ -49,13 +49,15 @@ def normalise(dataset: SkeletonDataset, align: bool = False) -> Steps:
 
 def _fast(recipe: Recipe, dataset: SkeletonDataset, own: bool) -> tuple[Steps, Steps]:
     fixed = normalise(dataset, recipe.align)
+    turns = [T.RandomRotate(25)]
     if dataset.channels != 3 or survey.in_picture(dataset):
-        turn = T.RandomRotate(15, "z")
-    else:
-        turn = T.RandomRotate(15 if own else 25)  # a user's classes may differ by a lean
+        turns = [T.RandomRotate(15, "z")]
+    elif own:  # a user's classes may differ by a lean, so only turns about the vertical are wide
+        up = survey.vertical_axis(dataset)
+        turns = [T.RandomRotate(25 if axis == up else 15, name) for axis, name in enumerate("xyz")]
     crop = T.RandomResizedCrop(recipe.frames, (0.6, 1.0), antialias=True)
     return (
-        [T.IgnoreScore(), crop, T.RandomDropJoints(0.3), *fixed, turn, T.RandomScale(0.15)],
+        [T.IgnoreScore(), crop, T.RandomDropJoints(0.3), *fixed, *turns, T.RandomScale(0.15)],
         [T.IgnoreScore(), survey.fit_repeats(dataset, recipe.people, recipe.frames), *fixed],
     )
 

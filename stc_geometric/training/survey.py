@@ -10,6 +10,7 @@ from torch import Tensor
 from stc_geometric import transforms as T
 from stc_geometric.data import Clips
 from stc_geometric.datasets import SkeletonDataset
+from stc_geometric.io.tables.joints import space_of
 from stc_geometric.transforms.base import mirrored
 from stc_geometric.transforms.repeats import LOOSE, mismatch, motion_of
 from stc_geometric.transforms.spatial import weighted_mean
@@ -52,7 +53,10 @@ def _classes(dataset: SkeletonDataset) -> Tensor:
 
 def in_picture(dataset: SkeletonDataset) -> bool:
     """Whether the axes have units of their own, as a picture's do, so that no turn in space is valid."""
-    return dataset.facts.in_picture(dataset.skeleton.name, dataset.channels)
+    stated = [facts.units != "world" for facts in dataset.clip_facts if facts.units]
+    if stated:
+        return 2 * sum(stated) >= len(stated)
+    return space_of(dataset.padded([0]).x.numpy(), dataset.skeleton).units != "world"
 
 
 def vertical_axis(dataset: SkeletonDataset) -> int | None:

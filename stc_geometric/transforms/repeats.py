@@ -87,7 +87,7 @@ class ResampleRepeats(_FixFrames):
         period = torch.where(dip, shift, SAMPLES).amin(1, keepdim=True)
 
         wanted = torch.where(unusual.long().amax(1, keepdim=True) > 0, self.shortest, self.usual)
-        count = SAMPLES // period
+        count = torch.full_like(period, SAMPLES) // period
         kept = ((2 * wanted * SAMPLES + period * length) // (2 * period * length)).clamp(min=1).minimum(count)
         first = (_onset(samples, period) // period).minimum(count - kept)
         start, stop = (

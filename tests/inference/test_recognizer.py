@@ -42,10 +42,10 @@ def test_markers_in_arrays_are_missing_joints(flat, marker):
     x[score == 0] = marker
     for array in (x, np.dstack([x, np.where(score == 0, marker, score)]), np.dstack([x, score + 0.01])):
         torch.testing.assert_close(flat.predict(array).probabilities, expected)
-    stream = Stream(flat, window=20)
-    *_, last, nobody = (stream.push(frame) for frame in x)
-    torch.testing.assert_close(last.probabilities, expected)
-    assert nobody is None
+    for frames in (x, np.dstack([x, score])):
+        *_, last, nobody = map(Stream(flat, window=20, every=18).push, frames)
+        torch.testing.assert_close(last.probabilities, expected)
+        assert nobody is None
     with pytest.raises(InputError, match="nobody"):
         flat.predict(np.full_like(x, marker))
 
@@ -86,6 +86,18 @@ def test_several_labelled_actions_are_not_one_clip(run, clip):
         with pytest.raises(InputError, match="2 actions"):
             method(recording)
     assert timeline(recognizer, recording, person=0)[-1].end == clip.num_frames
+
+
+def test_a_table_of_several_clips_is_not_one_clip(flat, tmp_path):
+    header = ",".join(["class", *(f"{joint}_{axis}" for joint in flat.skeleton.joints for axis in "xy")])
+    rows = [
+        ",".join([side, *map(str, frame.flatten())])
+        for side in ("left", "right")
+        for frame in raising_hand(side, 0)[0]
+    ]
+    (tmp_path / "table.csv").write_text("\n".join([header, *rows]))
+    with pytest.raises(InputError, match=r"table.csv: it holds \d+ clips"):
+        flat.predict(tmp_path / "table.csv")
 
 
 def test_an_embedding_is_what_the_classifier_sees(run, clip):
