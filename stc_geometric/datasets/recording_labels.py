@@ -145,7 +145,12 @@ class _Matcher:
         def nearness(row: int) -> tuple[bool, int, bool, bool]:
             parent = self._paths[row].parent
             below = parent.is_relative_to(table.parent)
-            return below, _shared_folders(name, parent), parent == table.parent, parent.name == table.parent.name
+            return (
+                below,
+                _shared_folders(name, parent),
+                parent == table.parent,
+                parent.name == table.parent.name,
+            )
 
         best = max(map(nearness, rows), default=None)
         return [row for row in rows if nearness(row) == best]
@@ -210,7 +215,9 @@ class Labelling:
         for own, path, known in zip(sources, self._paths, self.facts, strict=True):
             # A table may list both fall/s1.mp4 and sit/s1.mp4, of which only one is here.
             fits = [_shared_folders((*labels.names, "")[0], path.parent) for labels in own]
-            best = {labels.path: fit for fit, labels in sorted(zip(fits, own, strict=True), key=itemgetter(0))}
+            best = {
+                labels.path: fit for fit, labels in sorted(zip(fits, own, strict=True), key=itemgetter(0))
+            }
             own[:] = [labels for fit, labels in zip(fits, own, strict=True) if fit == best[labels.path]]
             if chosen := [labels for labels in own if labels.path.stem.lower().endswith(".spans")]:
                 own[:] = chosen

@@ -18,6 +18,7 @@ from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.datasets.base import Filter, SkeletonDataset, Transform
 from stc_geometric.datasets.folder import _files_of
 from stc_geometric.datasets.folder_layout import _SPLITS, listed, readable
+from stc_geometric.datasets.kinship import components
 from stc_geometric.datasets.processing import Catalog, Entry
 from stc_geometric.datasets.recording_labels import (
     BACKGROUND,
@@ -28,7 +29,7 @@ from stc_geometric.datasets.recording_labels import (
 )
 from stc_geometric.datasets.recording_sides import RecordingSides
 from stc_geometric.datasets.segments import Segments
-from stc_geometric.datasets.sides import Choice
+from stc_geometric.datasets.sides import Choice, links_of, stated_groups
 from stc_geometric.datasets.table import Splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.facts import Facts
@@ -174,6 +175,12 @@ class SkeletonRecordings(SkeletonDataset):
         grouping = self._sides.grouping
         train, test = self.with_split("train"), self.with_split("test")
         return Splits(train, test, self.with_split("val") if self.has_val else None, self.held_out, grouping)
+
+    def groups(self) -> np.ndarray:
+        """A number for each recording, shared by those that a hold-out keeps together."""
+        assert self.store.kinship is not None
+        links = links_of(self.store.kinship, stated_groups(self.path, self.store, self._choice.group))
+        return components(len(self.store), *links.values())[self.rows]
 
     def split_rows(self, split: str) -> np.ndarray:
         parts = np.array(self.store.parts)

@@ -10,6 +10,7 @@ import torch
 
 from stc_geometric import transforms as T
 from stc_geometric.datasets import SkeletonRecordings, load_splits
+from stc_geometric.datasets.recording_labels import find_labels, labelled_videos
 from stc_geometric.errors import InputError
 from stc_geometric.io import read
 from stc_geometric.reading import Reading
@@ -163,9 +164,23 @@ def test_one_table_for_many_recordings(tmp_path, add, opened, caplog):
         "fall/s3.npy": (),
     }
     assert "gone.mp4" in caplog.text
+    (tmp_path / "fall" / "S2.spans.json").write_text("[]")  # a timeline's other outputs may lie here
+    (tmp_path / "spans.csv").write_text(
+        f"file,start_seconds,end_seconds,label\n{rows}fall/s2,4,5,fall\nadl/s2,0,1,sit"
+    )
+    assert spans_of(opened(fps=10))["fall/S2.npy"] == ((40, 50, "fall"),)
     (tmp_path / "spans.csv").write_text(f"file,start_seconds,end_seconds,label\n{rows}s1,5,6,sit")
     with pytest.raises(InputError, match=r"may be those of .*adl/s1\.npy, .*fall/s1\.npy"):
         opened(fps=10)
+
+
+def test_labelled_videos_are_taken_unless_they_have_a_pose_file(tmp_path):
+    for name in ("take1", "take2", "take3", "take4"):
+        (tmp_path / f"{name}.mp4").touch()
+        if name != "take4":
+            (tmp_path / f"{name}.spans.csv").touch()
+    posed = [tmp_path / name for name in ("take10.npy", "take2.npz", "take3DLC_resnet50.csv")]
+    assert labelled_videos(find_labels(tmp_path), posed) == [tmp_path / "take1.mp4"]
 
 
 def test_choosing_among_overlapping_tiers(tmp_path, add, opened):
@@ -226,6 +241,7 @@ def test_held_out_recordings_keep_their_copies_and_parts(add, opened):
             tested += test
         else:
             assert splits.test.segments().labels.unique().tolist() == [0, 1, 2]
+    assert len(set(opened().groups())) == 10
     assert sorted(tested) == sorted(opened().sample_ids)
 
 

@@ -1,5 +1,7 @@
+import datetime
 from itertools import product
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -75,6 +77,18 @@ def test_whole_numbers_are_frames_only_if_they_cannot_be_seconds(spans):
             spans(f"start,end,label\n2,{end},wave", fps=fps)
     assert spans("start_frame,end_frame,label\n2,9,wave") == ((2, 9, "wave"),)
     assert spans("start_seconds,end_seconds,label\n2,9,wave") == ((60, 270, "wave"),)
+
+
+def test_a_spreadsheet_with_a_sheet_of_notes(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Labelled on Monday"])
+    sheet = book.create_sheet()
+    sheet.append(["start", "end", "label"])
+    sheet.append([1, 2.5, "wave"])
+    sheet.append([datetime.time(second=4), datetime.time(second=9), "bow"])
+    book.save(path := tmp_path / "a.xlsx")
+    assert is_spans_file(path)
+    assert [to_frames(labels, 300, Facts(fps=30)) for labels in read_labels(path)] == [SPANS]
 
 
 def test_times_need_a_frame_rate(spans):

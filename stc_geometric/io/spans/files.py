@@ -8,13 +8,15 @@ from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
 from stc_geometric.io import limits
 from stc_geometric.io.documents import NOT_UTF8
+from stc_geometric.io.formats.tables import SPREADSHEET, sheets
+from stc_geometric.io.grid import Grid
 from stc_geometric.io.source import Source, blame
 from stc_geometric.io.spans import boris, elan, table
 from stc_geometric.io.spans.events import CLOCK, NUMBER, Labels, Row
 
 MAX_BYTES = 2**27
 _TABLES = (".csv", ".tsv", ".txt")
-SUFFIXES = (*_TABLES, ".eaf")
+SUFFIXES = (*_TABLES, *SPREADSHEET.suffixes, ".eaf")
 _HEAD_ROWS = 100  # BORIS lists an observation's variables above its header
 _NAMED = re.compile(r"(?:(.*)[._ -])?(?:spans|labels|annotations|events|boris|elan)", re.I)
 _HINT = re.compile(
@@ -39,15 +41,20 @@ def is_spans_file(path: Path) -> bool:
     if is_named_as_spans(path):
         return True
     try:
-        if path.suffix.lower() not in _TABLES or not _HINT.search(Source(path).head[:8192]):
-            return False
-        rows = _rows(path, _HEAD_ROWS)
-        if (at := _header(rows)) is not None:
-            return not any(map(_COORDINATE.fullmatch, rows[at][1]))
-        columns = elan.layout(rows)
+        source = Source(path)
+        hinted = source.suffix in _TABLES and _HINT.search(source.head[:8192])
+        return bool(hinted or source.suffix in SPREADSHEET.suffixes) and any(
+            map(_holds_labels, _grids(source))
+        )
     except (OSError, InputError):
         return False
-    if columns is None:
+
+
+def _holds_labels(grid: Grid) -> bool:
+    rows = _rows(grid, _HEAD_ROWS)
+    if (at := _header(rows)) is not None:
+        return not any(map(_COORDINATE.fullmatch, rows[at][1]))
+    if (columns := elan.layout(rows)) is None:
         return False
     first, second, value = columns
     rest = rows[-1][1][value:]  # a pose table may have two rising columns too, but then more numbers
@@ -63,13 +70,20 @@ def read_labels(path: PathLike) -> list[Labels]:
         if path.suffix.lower() == ".eaf":
             with path.open("rb") as file:
                 return [elan.read_eaf(path, file)]
-        return _read_table(path, _rows(path)) or [Labels(path)]
+        grids = _grids(Source(path))
+        grids = list(filter(_holds_labels, grids)) or grids
+        return [labels for grid in grids for labels in _read_table(path, _rows(grid))] or [Labels(path)]
 
 
-def _rows(path: Path, most: int | None = None) -> list[Row]:
-    if b"\0" in (source := Source(path)).head:
+def _grids(source: Source) -> list[Grid]:
+    if source.suffix in SPREADSHEET.suffixes:
+        return [grid for _, grid in sheets(source)]
+    if b"\0" in source.head:
         raise InputError(NOT_UTF8)
-    grid = source.grid
+    return [source.grid]
+
+
+def _rows(grid: Grid, most: int | None = None) -> list[Row]:
     rows = ((line, [cell.strip() for cell in row[grid.margin :]]) for line, row in grid.rows())
     return list(islice((row for row in rows if any(row[1])), most))
 

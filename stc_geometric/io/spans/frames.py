@@ -100,7 +100,10 @@ def _clock(
         return 1, 0
     if unit != "frames":
         scale = fps / 1000 if unit == "ms" else fps
-        return scale, first / step if first > 1 and last * scale > first / step else 0  # some tools count from 1
+        return (
+            scale,
+            first / step if first > 1 and last * scale > first / step else 0,
+        )  # some tools count from 1
     stated = labels.unit == "frames"
     if last <= first or (not stated and first <= 1 and step == 1):
         return 1, 0
