@@ -307,6 +307,12 @@ EAF = """<?xml version="1.0" encoding="UTF-8"?>
 
 def test_eaf(spans):
     assert spans(EAF, name="a.eaf") == SPANS
+    unaligned_background = (
+        EAF.replace(' TIME_VALUE="2000"', "")
+        .replace(">wave<", "><")
+        .replace("<ANNOTATION_VALUE/>", "<ANNOTATION_VALUE>bow</ANNOTATION_VALUE>")
+    )
+    assert spans(unaligned_background, name="a.eaf") == SPANS[1:]
     for text, message in (
         (EAF[:-30], "cut short"),
         (EAF.replace("?>", '?><!DOCTYPE a [<!ENTITY b "c">]>'), "DOCTYPE"),

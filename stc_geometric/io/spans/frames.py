@@ -47,15 +47,15 @@ def to_frames(
         unit: The events' unit, where neither the file nor the recording tells it.
     """
     with blame(labels.path):
-        for event in labels.events:
+        events = sorted((event for event in labels.events if event.label), key=lambda event: event[:2])
+        for event in events:
             if math.isnan(event.start + event.end):
                 raise InputError(
-                    f"{_describe(event)} has no times of its own. Align it, or leave its tier out."
+                    f"{_describe(event)} has no times of its own. Align it, or choose other tiers with --keep-labels."
                 )
             if not 0 <= event.start <= event.end:
                 cause = "starts before the recording" if event.start < 0 else "ends before it starts"
                 raise InputError(f"{_describe(event)} {cause}.")
-        events = sorted((event for event in labels.events if event.label), key=lambda event: event[:2])
         if not events:
             return ()
         if not (unit := certain_unit(labels, frames, facts) or unit):
