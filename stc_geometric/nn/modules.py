@@ -27,7 +27,7 @@ class Weights(ParameterList):
     __call__ = Module.__call__
 
     def forward(self) -> list[Tensor]:
-        return list(self)
+        return [getattr(self, str(index)) for index in range(len(self))]
 
 
 def inference_copy(model: AnyModule) -> AnyModule:

@@ -81,7 +81,7 @@ def eager_device(x: Tensor) -> str:
         return ""
     if torch._C._are_functorch_transforms_active() or torch._C._len_torch_dispatch_stack():
         return ""
-    device, tangents = x.device.type, forward_ad._current_level >= 0
+    device, tangents = "cpu" if x.is_cpu else x.device.type, forward_ad._current_level >= 0
     return "" if tangents or x.is_meta or torch.is_autocast_enabled(device) else device
 
 

@@ -25,8 +25,10 @@ def pointwise(
     relu: bool = False,
 ) -> Tensor:
     """Multiplies every joint's channels by ``weight [out, in]``."""
-    check_shape("weight", weight, "out, in", (None, None))
-    check_shape("x", x, "N, T, V, C", (None, None, None, weight.size(1)))
+    if x.dim() != 4 or weight.dim() != 2 or x.shape[3] != weight.shape[1]:
+        raise InputError(
+            f"expected x as [N, T, V, in] and weight as [out, in], received {list(x.shape)}, {list(weight.shape)}."
+        )
     return dispatch(plain.pointwise, x, weight, Ending(bias, norm, residual, relu), channels=weight.size(0))
 
 

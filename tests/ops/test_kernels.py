@@ -209,6 +209,16 @@ def test_the_vector_width_is_the_one_asked_for():
     assert vectors.Vector.name == f"float32x{os.environ.get('STC_LANES', vectors.LANES)}"
 
 
+@pytest.mark.parametrize("learned", [False, True])
+def test_a_graph_of_many_joints(learned):
+    x, weight, adjacency = torch.randn(2, 5, 203, 6), torch.randn(8, 6), torch.randn(1, 2, 203, 203)
+
+    def convolve(_, x, weight, taps=adjacency):
+        return ops.graph_conv(x, [weight], taps.to(x.dtype))
+
+    compare(convolve, [x, weight, *[adjacency] * learned], 2)
+
+
 def test_variance_survives_a_large_mean():
     x = torch.randn(4, 16, 25, 8) + 300
     compare(lambda norm, x: ops.pointwise(x, torch.eye(8, dtype=x.dtype), norm=norm), [x], 2, BatchNorm1d(8))

@@ -6,6 +6,7 @@ The forward pass reads weights as ``[in, out]``, the backward pass as ``[out, in
 import math
 from array import array
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -36,6 +37,7 @@ from stc_geometric.ops.cpu.vectors import (
 )
 
 POINTWISE, GRAPH, TEMPORAL = range(3)
+BAND = 48  # rows of a large adjacency that stay in the cache while the frames pass
 
 # fmt: off
 
@@ -51,13 +53,17 @@ class Branch(NamedTuple):
 
 
 def list_branches(weights: Sequence[Tensor], dilations: Sequence[int]) -> Tensor:
-    """A row for each contiguous weight, which the caller keeps alive."""
-    fields, channel, grad = [], 0, 0
-    for weight, dilation in zip(weights, dilations, strict=True):
-        width = weight.size(-1)
-        fields += Branch(weight=weight.data_ptr() >> 2, dilation=dilation, width=width, channel=channel, grad=grad)
-        channel, grad = channel + width, grad + weight.numel()
-    return torch.frombuffer(array("q", fields), dtype=torch.long)
+    """A :class:`Branch` for each contiguous weight, which the caller keeps alive."""
+    return _table(*[(weight.data_ptr() >> 2, weight.shape) for weight in weights], dilations=tuple(dilations))
+
+
+@lru_cache(1024)
+def _table(*weights: tuple[int, torch.Size], dilations: tuple[int, ...]) -> Tensor:
+    rows, channel, grad = array("q"), 0, 0
+    for (weight, shape), dilation in zip(weights, dilations, strict=True):
+        rows.extend(Branch(weight=weight, dilation=dilation, width=shape[-1], channel=channel, grad=grad))
+        channel, grad = channel + shape[-1], grad + shape.numel()
+    return torch.frombuffer(rows, dtype=torch.long)
 
 
 @helper
@@ -74,12 +80,14 @@ def _graph(job: Job, part: int, x: int, y: int, frames: int) -> None:
     row = job.taps * wide
     for group in range(job.groups):
         weight = matrix(_branch(job, group).weight, row)
-        adjacency = matrix(job.adjacency + group * job.taps * joints * joints, joints, term=joints * joints)
         product(matrix(tapped, row), matrix(x + group * narrow, job.in_channels), weight,
                 m=frames * joints, n=row, k=narrow)
-        for top in range(0, frames * joints, joints):
-            product(matrix(y + top * channels + group * wide, channels), adjacency,
-                    matrix(tapped + top * row, row, term=wide), m=joints, n=wide, k=joints, terms=job.taps)
+        for low in range(0, joints, BAND):
+            band = matrix(job.adjacency + (group * job.taps * joints + low) * joints, joints, term=joints * joints)
+            for top in range(0, frames * joints, joints):
+                product(matrix(y + (top + low) * channels + group * wide, channels), band,
+                        matrix(tapped + top * row, row, term=wide),
+                        m=min(BAND, joints - low), n=wide, k=joints, terms=job.taps)
 
 
 @helper
@@ -94,26 +102,36 @@ def _graph_backward(job: Job, part: int, first: int, frames: int, grad_y: int) -
         offset, grad = first * joints * in_channels + group * narrow, grad_y + group * wide
 
         # The weights' gradient, from the gradient sent back along each tap's edges.
-        for top in range(0, rows, joints):
-            for tap in range(taps):
-                product(matrix(tapped + top * row + tap * wide, row), transposed(adjacency + tap * square, joints),
-                        matrix(grad + top * channels, channels), m=joints, n=wide, k=joints)
+        for tap in range(taps):
+            for low in range(0, joints, BAND):
+                band = transposed(adjacency + tap * square + low, joints)
+                for top in range(0, rows, joints):
+                    product(matrix(tapped + (top + low) * row + tap * wide, row), band,
+                            matrix(grad + top * channels, channels), m=min(BAND, joints - low), n=wide, k=joints)
         target = job.grad_weights + part * job.grads_size + group * row * narrow
         product(matrix(target, narrow), transposed(tapped, row), matrix(job.x + offset, in_channels),
                 m=row, n=narrow, k=rows, plus=target)
 
-        # The other two, from the gradient sent back through each tap's weights.
+        # The gradient of x has gone through both the edges and the weights, in whichever order is cheaper.
+        edges_first = wide <= joints or not job.grad_adjacency
+        if edges_first:
+            product(matrix(job.grad_x + offset, in_channels), matrix(tapped, row), matrix(weight, narrow),
+                    m=rows, n=narrow, k=row)
+        if not job.grad_adjacency:
+            continue
+
+        # The adjacency's gradient, from the gradient sent back through each tap's weights.
         for tap in range(taps):
             product(matrix(tapped + tap * rows * narrow, narrow), matrix(grad, channels),
                     matrix(weight + tap * wide * narrow, narrow), m=rows, n=narrow, k=wide)
         for frame in range(frames):
             here = offset + frame * joints * in_channels
-            source = matrix(tapped + frame * joints * narrow, narrow, term=rows * narrow)
-            product(matrix(job.grad_x + here, in_channels), transposed(adjacency, joints, term=square), source,
-                    m=joints, n=narrow, k=joints, terms=taps)
-            if job.grad_adjacency:
-                transpose(flipped + frame * narrow * span, span, job.x + here, in_channels, joints, narrow)
-        for tap in range(taps if job.grad_adjacency else 0):
+            if not edges_first:
+                source = matrix(tapped + frame * joints * narrow, narrow, term=rows * narrow)
+                product(matrix(job.grad_x + here, in_channels), transposed(adjacency, joints, term=square), source,
+                        m=joints, n=narrow, k=joints, terms=taps)
+            transpose(flipped + frame * narrow * span, span, job.x + here, in_channels, joints, narrow)
+        for tap in range(taps):
             target = job.grad_adjacency + part * job.grads_size + (group * taps + tap) * joints * span
             product(matrix(target, span), matrix(tapped + tap * rows * narrow, narrow, term=joints * narrow),
                     matrix(flipped, span, term=narrow * span), m=joints, n=span, k=narrow, terms=frames, plus=target)

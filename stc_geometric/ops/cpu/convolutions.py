@@ -1,7 +1,7 @@
 """A convolution, its batch norm, residual and ReLU as one differentiable operator."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -56,21 +56,28 @@ def _convolve(
         served = bool(state) and fits and people * frames * joints > 1 and (norm.training or not differentiable)
     if not served or not serves(*tensors):
         return None
-    job = Job(parts=count_parts(people * frames, people * frames * joints * channels * max(in_channels, 32)),
-              people=people, in_frames=in_frames, frames=frames, joints=joints, in_channels=in_channels,
-              channels=channels, groups=len(weights), relu=relu,
-              chunk=max(1, CHUNK_ROWS // joints, CHUNK_FLOATS // (joints * channels)), **sizes)
+    parts = count_parts(people * frames, people * frames * joints * channels * max(in_channels, 32))
+    job = _plan(parts=parts, people=people, in_frames=in_frames, frames=frames, joints=joints,
+                in_channels=in_channels, channels=channels, groups=len(weights), relu=relu, **sizes)
     bias = None if bias is None else bias.expand(joints, channels)
     inputs = [None if tensor is None else tensor.contiguous() for tensor in (x, adjacency, bias, residual)]
-    arguments: tuple[Any, ...] = (job, norm, dilations or [1] * len(weights), *inputs, *(state[:2] or (None, None)))
+    arguments: tuple[Any, ...] = (job, norm, dilations or [1] * len(weights), *inputs, *(state or [None] * 4))
     return _Convolve.apply(*arguments, *weights) if differentiable else _forward(*arguments, *weights).out
+
+
+@lru_cache(1024)
+def _plan(**sizes: int) -> Job:
+    joints = sizes["joints"]
+    least = joints // 64 if sizes["kind"] == GRAPH else 0  # a large adjacency is read once for several frames
+    return Job(chunk=max(1, least, CHUNK_ROWS // joints, CHUNK_FLOATS // (joints * sizes["channels"])), **sizes)
 
 
 def _state(norm: BatchNorm1d, channels: int) -> list[Tensor]:
     """The tensors of an ordinary batch norm. Nothing for one that must be called, such as SyncBatchNorm."""
     if not can_bypass(norm, BatchNorm1d) or norm.momentum is None:
         return []
-    state = [norm.weight, norm.bias, norm.running_mean, norm.running_var]
+    own = norm._parameters | norm._buffers  # several times as fast as a module's attributes
+    state = map(own.get, ("weight", "bias", "running_mean", "running_var"))
     usable = [part for part in state if part is not None and part.shape == (channels,) and part.is_contiguous()]
     return usable if len(usable) == 4 and norm.track_running_stats else []
 
@@ -82,19 +89,17 @@ def _settings(eps: float, momentum: float) -> Tensor:
 
 def _forward(job: Job, norm: Any, dilations: Sequence[int], *inputs: Any) -> Job:
     """Returns the job with its results: ``out``, the convolution's own ``y`` and, in training, ``table``."""
-    x, adjacency, bias, residual, gamma, beta, *weights = inputs
+    x, adjacency, bias, residual, gamma, beta, running_mean, running_var, *weights = inputs
     training = norm is not None and norm.training
     y, flipped = empty(job.people, job.frames, job.joints, job.channels), [w.mT.contiguous() for w in weights]
     fields = divide("scratch", job.parts, conv_kernels.forward_scratch(job))
-    if norm is not None:
-        fields.update(running_mean=norm.running_mean, running_var=norm.running_var,
-                      settings=_settings(norm.eps, norm.momentum))
     if training:
-        fields.update(table=empty(4, job.channels))
+        fields["table"] = empty(4, job.channels)
         norm.num_batches_tracked.add_(1)
     job = job._replace(x=x, branches=list_branches(flipped, dilations), adjacency=adjacency, bias=bias,
-                       residual=residual, gamma=gamma, beta=beta, y=y, out=torch.empty_like(y) if training else y,
-                       **fields)
+                       residual=residual, gamma=gamma, beta=beta, running_mean=running_mean, running_var=running_var,
+                       settings=None if norm is None else _settings(norm.eps, norm.momentum),
+                       y=y, out=torch.empty_like(y) if training else y, **fields)
     run(conv_kernels.forward, job)
     if training:
         run(norm_kernels.statistics, job, serial=True)
@@ -105,7 +110,7 @@ def _forward(job: Job, norm: Any, dilations: Sequence[int], *inputs: Any) -> Job
 class _Convolve(Function):
     @staticmethod
     def forward(ctx: Any, job: Job, norm: BatchNorm1d | None, dilations: Sequence[int], *inputs: Any) -> Tensor:
-        x, adjacency, _, residual, _, _, *weights = inputs
+        x, adjacency, _, residual, _, _, _, _, *weights = inputs
         ctx.job, ctx.dilations, done = job, tuple(dilations), _forward(job, norm, dilations, *inputs)
         gate = done.out if residual is not None and job.relu else None  # otherwise y tells where ReLU passed
         ctx.save_for_backward(x, adjacency, None if norm is None else done.y, gate, done.table, *weights)
@@ -136,6 +141,6 @@ class _Convolve(Function):
             grad_adjacency.view(job.groups, job.taps, joints, -1)[..., :joints] if needs_adjacency else None,
             grad_bias.view(joints, channels) if needs_bias else None,
             (job.grad_out if gate is None else job.grad_residual) if needs_residual else None,
-            *((None, None) if table is None else (gamma, beta)),
+            *((None, None) if table is None else (gamma, beta)), None, None,
             *map(Tensor.view_as, grad_weights.split_with_sizes(counts), weights),
         )

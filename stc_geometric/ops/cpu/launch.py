@@ -7,7 +7,6 @@ from array import array
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +31,7 @@ PART_WORK = 2**17  # multiply-adds that are worth waking a thread for
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
+_TENSORS = (Tensor, Parameter)
 _CPU = torch.device("cpu")
 _WORK = types.void(types.voidptr)
 _Serial = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
@@ -79,8 +79,10 @@ def _kernel(function: Callable[..., None], fields: tuple[str, ...]) -> Any:
 
 def serves(*tensors: Tensor | None) -> bool:
     """Whether kernels can read the memory of all these as floats."""
-    kinds = {(type(t), t.dtype) if t.is_cpu and t.numel() else None for t in tensors if t is not None}
-    return kinds <= {(Tensor, torch.float32), (Parameter, torch.float32)}
+    for t in tensors:
+        if not (t is None or (type(t) in _TENSORS and t.dtype is torch.float32 and t.is_cpu and t.numel())):
+            return False
+    return True
 
 
 def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -94,11 +96,14 @@ def divide(block: str, parts: int, sizes: dict[str, int], unit: int = LANES) -> 
     ``block`` holds the memory, and a part's piece is at ``job.NAME + part * job.BLOCK_size``. Pieces start on
     whole units, and an empty one is at 0.
     """
-    *starts, total = accumulate((-(-size // unit) * unit for size in sizes.values()), initial=0)
+    fields, total = {}, 0
+    for name, size in sizes.items():
+        fields[name], total = total, total - (-size // unit) * unit
     memory = empty(parts, total)
     first = memory.data_ptr() >> 2
-    fields = {name: size and first + start for (name, size), start in zip(sizes.items(), starts, strict=True)}
-    return fields | {block: memory, f"{block}_size": total}
+    for name, size in sizes.items():
+        fields[name] = size and first + fields[name]
+    return {**fields, block: memory, block + "_size": total}
 
 
 def count_parts(items: int, work: int) -> int:
@@ -109,7 +114,10 @@ def count_parts(items: int, work: int) -> int:
 def run(kernel: Callable[..., None], job: Any, serial: bool = False) -> None:
     """Runs a kernel on each of ``job.parts``. Results depend on the parts, not on who takes them."""
     function = _kernel(kernel, job._fields).address
-    fields = [field.data_ptr() >> 2 if isinstance(field, Tensor) else field or 0 for field in job]
+    fields = [
+        0 if f is None else f if type(f) is int else f.data_ptr() >> 2 if isinstance(f, Tensor) else f
+        for f in job
+    ]
     values = array("q", [0, function, *fields])
     start = values.buffer_info()[0]
     if serial or job.parts == 1:
