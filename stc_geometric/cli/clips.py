@@ -1,10 +1,12 @@
 """Commands on pose files."""
 
 import sys
+from typing import Any
 
-from stc_geometric.cli.arguments import Flag, PathArgument, PathArguments
+from stc_geometric.cli.arguments import Flag, OwnModel, PathArgument, PathArguments, ReadingOptions
 from stc_geometric.cli.output import print_json
 from stc_geometric.errors import InputError
+from stc_geometric.reading import Reading
 
 
 def predict(
@@ -13,13 +15,15 @@ def predict(
     skeleton: str | None = None,
     per_person: Flag = False,
     device: str = "auto",
+    model: OwnModel = (),
+    reading: ReadingOptions = Reading(),
     json: Flag = False,
 ) -> None:
-    """Name the action in each clip. A bad file is reported and does not stop the others.
+    """Name the action in each clip of each file. A bad file is reported and does not stop the others.
 
     Args:
         run: A run folder or model file.
-        files: Pose files, or folders to search for them.
+        files: Pose files, videos, or folders to search for them.
         skeleton: The files' layout, where it is not the model's and they do not say.
         per_person: Label each person separately.
         device: auto, cpu, cuda or cuda:N.
@@ -28,33 +32,47 @@ def predict(
     from stc_geometric.inference import Recognizer, predict_files
 
     failures = 0
-    for path, person, result in predict_files(Recognizer.load(run, device), files, skeleton, per_person):
+    for found in predict_files(Recognizer.load(run, device, model, reading), files, skeleton, per_person):
+        path, person, result = found
         if isinstance(result, InputError):
             failures += 1
             print(f"error: {result}", file=sys.stderr)
         elif json:
-            who = {} if person is None else {"person": person}
-            print_json({"file": str(path), **who, "label": result.label, "probability": result.probability})
+            which = {
+                key: value for key, value in (("clip", found.clip), ("person", person)) if value is not None
+            }
+            print_json({"file": str(path), **which, "label": result.label, "probability": result.probability})
         else:
-            print(
-                f"{path}{'' if person is None else f', person {person}'}: {result.label} ({result.probability:.1%})"
-            )
+            name = ", ".join(filter(None, (str(path), found.clip, person is not None and f"person {person}")))
+            print(f"{name}: {result.label} ({result.probability:.1%})")
     if failures:
         raise SystemExit(1)
 
 
-def inspect(file: PathArgument, skeleton: str | None = None, json: Flag = False) -> None:
-    """Show a pose file's format, layout and size.
+def inspect(
+    file: PathArgument, skeleton: str | None = None, reading: ReadingOptions = Reading(), json: Flag = False
+) -> None:
+    """Show a pose file's format, layout and size, and how a table or array is mapped to clips.
 
     Args:
-        file: A pose file, or a folder of OpenPose or YOLO frames.
+        file: A pose file, a folder with a file for each frame, or a video.
         skeleton: The layout to read it in: a name or a JSON file.
         json: Print JSON.
     """
     from stc_geometric import io
 
-    facts = io.inspect(file, skeleton)
+    facts = io.inspect(file, skeleton, reading)
     if json:
         print_json(facts)
     else:
-        print("\n".join(f"{key}: {'unknown' if value is None else value}" for key, value in facts.items()))
+        print("\n".join(f"{key}: {_shown(key, value)}" for key, value in facts.items()))
+
+
+def _shown(key: str, value: Any) -> str:
+    if key == "mapping":
+        return Reading.from_dict(value).mapping_options()
+    if isinstance(value, dict):
+        value = [f"{label} ({count})" for label, count in value.items()]
+    if isinstance(value, list):
+        return ", ".join(value[:20]) + (f" and {len(value) - 20} more" if len(value) > 20 else "")
+    return "unknown" if value is None else str(value)

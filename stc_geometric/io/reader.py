@@ -126,8 +126,7 @@ def settle(
     fits, since a file to be labelled lacks the column of labels. Files that cannot be read have no say.
     """
     clips, (wanted, reading) = list(map(Path, paths)), _request(skeleton, reading)
-    for complete in dict.fromkeys(format.settle for format in FORMATS if format.settle):
-        reading = complete(clips, wanted, reading)
+    reading = prepare_files(clips, wanted, reading)
     mappings, size = [], 0
     for path in clips[:: len(clips) // SAMPLE + 1]:
         with suppress(InputError), blame(path):
@@ -149,6 +148,13 @@ def settle(
             chosen[name] if chosen[name] == "none" else chosen[name].removesuffix(OPTIONAL) + OPTIONAL
         )
     return Reading.from_dict(chosen)
+
+
+def prepare_files(paths: list[Path], skeleton: Skeleton | None, reading: Reading) -> Reading:
+    """Lets formats work on all of their files at once, as videos do on all cores, and complete the reading."""
+    for complete in dict.fromkeys(format.settle for format in FORMATS if format.settle):
+        reading = complete(paths, skeleton, reading)
+    return reading
 
 
 def actors(clip: SkeletonData) -> SkeletonData:

@@ -7,8 +7,9 @@ import pytest
 import torch
 from PIL import Image
 
+from stc_geometric.inference import Recognizer
 from stc_geometric.io import read
-from tests.io.writers import person, write_ucla
+from tests.io.writers import person, write_rows, write_ucla
 
 
 def test_predict_needs_only_the_model_file_and_gives_the_answer_of_evaluation(stc, run, actions, tmp_path):
@@ -92,3 +93,46 @@ def test_size_is_within_three_percent_of_the_papers_parameters(stc):
     rows = stc("size", "--json").json_lines
     assert [row["paper_parameters"] for row in rows[:3]] == [1.46e6, 1.78e6, 2.09e6]
     assert all(row["parameters"] == pytest.approx(row["paper_parameters"], rel=0.03) for row in rows)
+
+
+def write_labelled(path, files):
+    """One table of the clips, each with its folder's name as its class."""
+    clips = [read(file) for file in files]
+    header = ["video", "class", *(f"{joint}_{axis}" for joint in clips[0].skeleton.joints for axis in "xyz")]
+    rows = [
+        [f"v{number}", file.parent.name, *pose]
+        for number, (file, clip) in enumerate(zip(files, clips, strict=True))
+        for pose in clip.x[0].flatten(1).tolist()
+    ]
+    return write_rows(path, [header, *rows])
+
+
+def test_each_clip_of_a_table_gets_its_own_result(stc, run, actions, tmp_path):
+    files = [next((actions / "test" / name).iterdir()) for name in ("squat", "wave")]
+    table = write_labelled(tmp_path / "poses.csv", files)
+    alone, together = (stc("predict", run, *paths, "--json").json_lines for paths in (files, [table]))
+    assert [(line["clip"], line["label"]) for line in together] == [
+        (f"v{n}", a["label"]) for n, a in enumerate(alone)
+    ]
+    shown = stc("inspect", table).out
+    assert (
+        "mapping: --clip-column video --label-column class" in shown
+        and "labels: squat (1), wave (1)" in shown
+    )
+    assert "no column 'kind' for --label-column" in stc("inspect", table, "--label-column", "kind").err
+
+
+def test_a_clip_that_memory_cannot_hold_does_not_stop_the_others(stc, run, actions, tmp_path, monkeypatch):
+    np.save(tmp_path / "long.npy", person(333, 20))
+    good = next((actions / "test" / "bow").iterdir())
+    predict = Recognizer.predict_prepared
+
+    def limited(self, clips):
+        if any(clip.num_frames == 333 for clip in clips):
+            raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
+        return predict(self, clips)
+
+    monkeypatch.setattr(Recognizer, "predict_prepared", limited)
+    result = stc("predict", run, good, tmp_path / "long.npy", good, "--json")
+    assert result.status == 1 and len(result.json_lines) == 2
+    assert "long.npy: there is not enough memory" in result.err
