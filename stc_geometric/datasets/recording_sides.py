@@ -65,7 +65,7 @@ class RecordingSides(Sides):
 
     def _check(self, held_out: bool) -> None:
         trained, tested, every = (
-            {name for row in np.flatnonzero(rows) for name in self._spans[row]}
+            {name for row in np.flatnonzero(rows).tolist() for name in self._spans[row]}
             for rows in (self.of == "train", self.of == "test", self.of != "")
         )
         if not trained:

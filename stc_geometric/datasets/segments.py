@@ -62,7 +62,9 @@ class Segments(SkeletonDataset):
     def __init__(self, recordings: SkeletonDataset, background: str | None) -> None:
         super(SkeletonDataset, self).__init__(transform=recordings.transform)
         store, known = recordings.store, recordings.clip_facts
-        classes = recordings.classes + ([background] if background not in (None, *recordings.classes) else [])  # type: ignore[list-item]
+        classes = recordings.classes
+        if background and background not in classes:
+            classes.append(background)
         labels = {name: label for label, name in enumerate(classes)}
         longest = max((end - start for facts in known for start, end, _ in facts.spans or ()), default=256)
         cuts, cut_facts = [], []

@@ -51,7 +51,7 @@ def read_tiers(path: Path, rows: list[Row], at: int) -> list[Labels]:
     if header[first].casefold().startswith("end"):
         raise InputError("it has no begin times. Export it again with begin and end times.")
     lasts = header[second].casefold().startswith("duration")
-    found = defaultdict(list)
+    found: defaultdict[str, list[Event]] = defaultdict(list)
     for name, (line, row) in _named_rows(rows[:at] + rows[at + 1 :]):
         if line > rows[at][0] and row != header:
             row = cells((line, row), header)

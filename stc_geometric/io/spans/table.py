@@ -48,8 +48,8 @@ def _time_columns(header: list[str]) -> dict[str, dict[Unit, int]]:
         words = _words(cell)
         roles = [_ROLES[word] for word in words if word in _ROLES]
         if len(roles) == 1 and all(word in _ROLES or word in _UNITS or word in _FILLERS for word in words):
-            unit = next((unit for word, unit in _UNITS.items() if word in words), "frames or s")
-            found[roles[0]].setdefault(unit, column)
+            units = [unit for word, unit in _UNITS.items() if word in words]
+            found[roles[0]].setdefault(units[0] if units else "frames or s", column)
     return found
 
 
