@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from stc_geometric.data import SkeletonData
+from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.datasets.folder_layout import listed, readable
 from stc_geometric.datasets.naming import file_of
 from stc_geometric.datasets.store import StoreWriter, content_hash, encode_extras
@@ -58,20 +58,8 @@ class _Layout(NamedTuple):
 
 
 def _arrays(data: SkeletonData) -> tuple[np.ndarray, np.ndarray]:
-    """What ``Clips.of`` gives, several times faster on a single clip."""
-    x = data.x.detach().float().numpy()
-    if data.score is None:
-        score = np.zeros(x.shape[:-1], bool)
-        for channel in range(x.shape[-1]):
-            score |= x[..., channel] != 0
-    else:
-        score = data.score.detach().float().numpy()
-    seen = score > 0
-    if not np.isfinite(x).all():
-        seen &= np.isfinite(x).all(-1)
-    if not seen.all():
-        x, score = np.where(seen[..., None], x, 0), np.where(seen, score, 0)
-    return x, score.astype(np.float32, copy=False)
+    x, score = Clips.of(data.x.detach().float(), None if data.score is None else data.score.detach())
+    return x.numpy(), score.numpy()
 
 
 @dataclass
