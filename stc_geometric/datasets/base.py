@@ -9,7 +9,7 @@ import statistics
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -364,7 +364,7 @@ class SkeletonDataset(InMemoryDataset):
         values = {fact.name: {getattr(clip, fact.name) for clip in clips} for fact in fields(Facts)}
         shared = {name: found.pop() for name, found in values.items() if len(found) == 1}
         rates = [clip.fps for clip in clips if clip.fps]
-        return Facts(**shared | {"fps": statistics.median(rates) if rates else None})
+        return replace(Facts(**shared), fps=statistics.median(rates) if rates else None)
 
     def groups(self) -> np.ndarray:
         """A number for each clip, shared by copies and, unless this is a benchmark, by the parts of a video."""

@@ -97,7 +97,7 @@ def load_splits(
         raise InputError(f"unknown dataset {name!r}. Choose one of: {', '.join(DATASETS)}.")
     info = DATASETS[name]
     given = dict(zip(_DEFAULTS, (fold, folds, test_fraction, group, split_seed), strict=True))
-    chosen = {key: value for key, value in given.items() if value != _DEFAULTS[key]}
+    chosen: dict[str, Any] = {key: value for key, value in given.items() if value != _DEFAULTS[key]}
     if chosen.keys() - set(info.options):
         raise InputError(f"{name} has a fixed split. The settings that choose one apply to a folder only.")
     if info.own:

@@ -76,6 +76,7 @@ def test_padded_equals_padding_the_items(tmp_path, channels):
     rng = np.random.default_rng(0)
     for index in range(6):
         x = rng.uniform(0.1, 1, (rng.integers(1, 4), rng.integers(2, 9), 25, channels))
+        x[..., 0] += 2 * np.arange(len(x))[:, None, None]  # people stand apart, unlike stacked clips
         x[rng.random(x.shape[:3]) < 0.2] = np.nan
         np.save(tmp_path / "a" / f"{index}.npy", x)
     dataset = SkeletonFolder(tmp_path, skeleton="ntu25").shuffle()
