@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from stc_geometric.errors import InputError
-from stc_geometric.files import atomic_path
-from stc_geometric.reports import segments
+from stc_geometric.reports import score_file, segments
 from stc_geometric.reports.scores import Metrics, Scores
 
 OVERLAPS = {"f1_10": 0.1, "f1_25": 0.25, "f1_50": 0.5}
@@ -48,17 +44,12 @@ class FrameScores:
 
     def save(self, path: Path) -> None:
         """Writes the file atomically."""
-        with atomic_path(path) as temporary:
-            np.savez(temporary, **{field.name: getattr(self, field.name) for field in fields(self)})
+        score_file.save(self, path)
 
     @staticmethod
     def load(path: Path) -> FrameScores:
         """Reads the file. It never unpickles."""
-        try:
-            with np.load(path, allow_pickle=False) as arrays:
-                return FrameScores(**{field.name: arrays[field.name] for field in fields(FrameScores)})
-        except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{path}: not a whole scores file ({error}). Copy it again.") from None
+        return score_file.load(FrameScores, path)
 
     def recording(self, index: int) -> slice:
         """Where a recording's frames lie among all frames."""
@@ -95,9 +86,6 @@ class FrameScores:
 
 def load_scores(path: Path) -> Scores | FrameScores:
     """Reads a run's ``scores.npz``, whether it is of clips or of recordings."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            of_frames = "lengths.npy" in archive.namelist()
-    except zipfile.BadZipFile as error:
-        raise InputError(f"{path}: not a whole scores file ({error}). Copy it again.") from None
+    with score_file.opened(path) as arrays:
+        of_frames = "lengths" in arrays
     return FrameScores.load(path) if of_frames else Scores.load(path)

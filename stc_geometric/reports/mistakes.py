@@ -12,6 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from stc_geometric.data import Clips
+from stc_geometric.facts import Facts
 from stc_geometric.reports.counterparts import marked
 from stc_geometric.reports.frames import FrameScores
 from stc_geometric.reports.scores import Scores
@@ -64,13 +65,13 @@ class Case:
     stretch: range | None = None
     sight: Sight | None = None
 
-    def preference(self, recognizer: Any, clips: Clips) -> Tensor:
+    def preference(self, recognizer: Any, facts: Facts, clips: Clips) -> Tensor:
         """How much the model prefers the answer to its rival, in logits, for variants of the excerpt."""
         if self.sight is None:
-            logits = recognizer.logits(clips)
+            logits = recognizer.logits(clips, [facts] * len(clips.x))
         else:
             seen = Clips(*(part[:, :, self.sight.frames] for part in clips))
-            logits = recognizer.logits(seen)[:, self.sight.judged].mean(1)
+            logits = recognizer.logits(seen, [facts] * len(clips.x))[:, self.sight.judged].mean(1)
         return logits[:, self.answer] - logits[:, self.rival]
 
 

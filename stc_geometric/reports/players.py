@@ -50,7 +50,7 @@ def players(
             best, pair = nearest(clip, [load(other) for other in case.candidates], skeleton, view.up)
             player.counterpart, figures = case.candidates[best], [pair.clip, pair.other]
             if recognizer is not None:
-                attribution = attribute(partial(case.preference, recognizer), pair)
+                attribution = attribute(partial(case.preference, recognizer, known), pair)
         player.scene = scene(figures, view) | {"fps": known.fps or USUAL_FPS, "first": 0}
         if (window := case.excerpt.window) and (stretch := case.stretch):
             player.scene |= {"first": window.start, "poster": stretch[len(stretch) // 2] - window.start}

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from stc_geometric.datasets import SkeletonDataset
 from stc_geometric.errors import InputError
-from stc_geometric.files import atomic_path
 from stc_geometric.inference.recognizer import Recognizer, batches, operators_for
 from stc_geometric.progress import track
+from stc_geometric.reports import score_file
 
 Metrics = dict[str, float | int]
 
@@ -61,17 +59,12 @@ class Scores:
 
     def save(self, path: Path) -> None:
         """Writes the file atomically."""
-        with atomic_path(path) as temporary:
-            np.savez(temporary, **{field.name: getattr(self, field.name) for field in fields(self)})
+        score_file.save(self, path)
 
     @staticmethod
     def load(path: Path) -> Scores:
         """Reads the file. It never unpickles."""
-        try:
-            with np.load(path, allow_pickle=False) as arrays:
-                scores = Scores(**{field.name: arrays[field.name] for field in fields(Scores)})
-        except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{path}: not a whole scores file ({error}). Copy it again.") from None
+        scores = score_file.load(Scores, path)
         names, counts = np.unique(scores.sample_ids, return_counts=True)
         if counts.max(initial=0) > 1:
             raise InputError(

@@ -115,9 +115,11 @@ def reach(clips):
     return (clips.x[:, -1, :, WRIST, 0] - clips.x[:, -1, :, 0, 0]) / 10 - 5
 
 
-WAVE_SPOTTER = SimpleNamespace(logits=lambda clips: reach(clips).amax(1, True) * torch.tensor([1, -1]))
+WAVE_SPOTTER = SimpleNamespace(
+    logits=lambda clips, _=None: reach(clips).amax(1, True) * torch.tensor([1, -1])
+)
 FRAME_SPOTTER = SimpleNamespace(
-    logits=lambda clips: reach(clips)[..., None] * torch.tensor([1, -1]),
+    logits=lambda clips, _=None: reach(clips)[..., None] * torch.tensor([1, -1]),
     file=SimpleNamespace(framing=SimpleNamespace(window=32), facts=Facts(fps=5)),
 )
 
@@ -163,7 +165,7 @@ def test_the_joint_and_frames_that_decide_are_marked(report, people):
 def test_travel_is_told_from_pose(report):
     walks = [standing() + torch.tensor([side, 0]) * torch.arange(16).view(-1, 1, 1) for side in (20, 20, -20)]
     way = SimpleNamespace(
-        logits=lambda c: (c.x[:, 0, -1] - c.x[:, 0, 0]).mean(1)[:, :1] * torch.tensor([1, -1])
+        logits=lambda c, _=None: (c.x[:, 0, -1] - c.x[:, 0, 0]).mean(1)[:, :1] * torch.tensor([1, -1])
     )
     dataset = dataset_of(walks)
     page = report(clip_scores([0, 1, 1], way.logits(dataset.padded(range(3))).numpy()), way, dataset)
