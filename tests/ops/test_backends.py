@@ -94,14 +94,14 @@ def python(script, **environment):
     assert done.returncode == 0, done.stderr
 
 
-def test_without_numbas_compiler_the_plain_operators_serve():
+def test_without_numbas_compiler_the_plain_operators_serve(tmp_path):
     script = """
 import torch
 from stc_geometric import ops
 with ops.kernels(True):
     assert ops.pointwise(torch.ones(2, 3, 5, 8), torch.ones(4, 8)).eq(8).all()
 """
-    python(script, NUMBA_DISABLE_JIT="1")
+    python(script, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path))  # nothing is compiled yet
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
