@@ -37,7 +37,7 @@ _PART_JOINTS = {
     for part in _PARTS
 } | {"body": LAYOUTS["mediapipe33"].joints}
 MEDIAPIPE = ("mediapipe33", "hand21", "hands42", "holistic75", "holistic501", "holistic543")
-_SHORT_HAND = re.compile(r"(?:(l|left|r|right)|(?:h|hand)[ _.-]?(\d)[ _.-])[ _.-]*([a-z_]*\d+)", re.I)
+_SHORT_HAND = re.compile(r"(?:(left|right|l|r)|(?:hand|h)[ _.-]?(\d)[ _.-])[ _.-]*(\w*\d)", re.I)
 
 
 @lru_cache(maxsize=4096)
@@ -128,7 +128,7 @@ def part_of(name: str) -> str | None:
 def _by_parts(labels: Sequence[str]) -> tuple[Skeleton, list[int]] | None:
     """Joints that are named or numbered within the body, the face and each hand."""
     parts: dict[str, dict[str, int]] = defaultdict(dict)
-    short = [_SHORT_HAND.fullmatch(label) for label in labels]
+    short = [None if _PART.match(label) else _SHORT_HAND.fullmatch(label) for label in labels]
     hands = sorted({(match[1] or match[2])[0].lower() for match in short if match})
     for index, (label, hand) in enumerate(zip(labels, short, strict=True)):
         if hand and len(hands) == 2:

@@ -100,6 +100,7 @@ def test_stacked_clips():
 
 
 def test_holistic():
+    assert read(CASES / "holistic_parquet/clip.parquet").skeleton.name == "holistic75"
     assert read(CASES / "holistic_parquet/clip.csv").x.equal(read(CASES / "holistic_parquet/clip.parquet").x)
     path, layout = given("holistic_csv_zero_visibility")
     assert read(path).skeleton.name == "holistic501" and read(path).score.all()

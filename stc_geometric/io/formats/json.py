@@ -16,7 +16,7 @@ from stc_geometric.io.tables.records import holds_poses, is_one_frame, rows_in
 from stc_geometric.io.tables.stacks import read_array
 
 MAX_FRAME_BYTES = 2**18
-_JOINTS = re.compile(rb'"(keypoints|\w*landmarks|\w*[_.\d]x|x\d*)"\s*:|\[(\s*-?[\d.e-]+\s*,){2}', re.I)
+_JOINTS = re.compile(rb'"(keypoints|\w*landmarks|\w*[_.\d]x|x\d*)"\s*:|\d\s*,\s*-?\d[\d.e-]*\s*[,\]]', re.I)
 _SERIES = re.compile(rb'\s*\[\s*\{\s*"(keypoints|\w*landmarks|frame\w*)"')
 
 

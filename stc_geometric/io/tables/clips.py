@@ -44,6 +44,9 @@ def recordings(rows: Rows, reading: Reading, format: str, stem: str) -> list[Rec
     format = "mediapipe" if x.shape[1] in (21, 33) and format in ("csv", "json") else format
     mapper = _Mapper(rows, roles, format, stem)
     takes = mapper.takes(kept)
+    mapper.named = len({tuple(column.codes[take[0]] for column in roles.clips) for take in takes}) == len(
+        takes
+    )
     many = roles.label is not None and len(roles.label.values) > 1
     kind = reading.rows or (("stills" if mapper.are_stills(takes) else "frames") if many else None)
     if kind == "stills":
@@ -64,6 +67,7 @@ class _Mapper:
     roles: Roles
     format: str
     stem: str
+    named: bool = True  # whether the clip columns tell all takes apart
 
     def takes(self, kept: np.ndarray) -> list[np.ndarray]:
         """The rows of each take, in the order of time."""
@@ -163,7 +167,8 @@ class _Mapper:
         names = [
             column.values[column.codes[kept[0]]] for column in self.roles.clips if column.codes[kept[0]] >= 0
         ]
-        name = "/".join(names) or (None if number is None else f"take {number}")
+        names += [f"take {number}"] if number and not (names and self.named) else []
+        name = "/".join(names) or None
         spans, starts = self._spans(self._labels(kept), frames)
         video = self._video(kept[0]) or (None if number is None else f"{self.stem}#{number}")
         if spans and (len(spans) > 1 or spans[0][1] - spans[0][0] < recording.x.shape[1]):

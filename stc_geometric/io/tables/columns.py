@@ -129,7 +129,11 @@ def joint_columns(header: tuple[str, ...]) -> dict[str, dict[str, int]]:
 def field_columns(header: Sequence[str]) -> dict[str, int]:
     """The columns of a table with a row per joint that hold x, y and the rest. Nothing for another table."""
     names = [
-        re.sub("^(pos(ition)?|landmark|keypoint|joint)|(pos|coord(inate)?|px)$", "", squeezed(n))
+        re.sub(
+            "^(pos(ition)?|landmark|keypoint|joint|norm(ali[sz]ed)?|coord)|(pos|coord(inate)?|px|norm)$",
+            "",
+            squeezed(n),
+        )
         for n in header
     ]
     found = {field: names.index(field) for field in ("x", "y", "z", *SCORES) if field in names}

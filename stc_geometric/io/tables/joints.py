@@ -20,7 +20,7 @@ MAX_SCORE = 1.25  # heat-map scores pass 1 a little
 MIN_PIXELS = 20  # coordinates above this are neither metres nor fractions of the image
 BODY = 33  # MediaPipe's joints that have a visibility
 # The rows that MediaPipe's users save, and their joints. In some the body has four values and the rest three.
-_USUAL = {63: 21, 99: 33, 126: 42, 132: 33, 225: 75, 1629: 543, 2004: 501, 2172: 543}
+_USUAL = {42: 21, 63: 21, 99: 33, 126: 42, 132: 33, 225: 75, 1629: 543, 2004: 501, 2172: 543}
 _MIXED = {258: 75, 1536: 501, 1662: 543}
 _MEDIAPIPE_JOINTS = {joint for name in MEDIAPIPE for joint in LAYOUTS[name].joints}
 
@@ -146,8 +146,12 @@ def bare_joints(
                 f"each joint has {channels} values. Say what they are with --joint-values, as in "
                 f"{','.join((['x', 'y', 'z', 'score'] + ['_'] * channels)[: min(channels, 16)])}."
             )
-        scored = split_score(points, skeleton or wanted)[1] is not None
-        fields = [*"xyz"[: channels - scored], *["score"] * scored]
+        first = points[(0,) * (points.ndim - 2)][:, 0]
+        numbered = int(
+            channels > 2 and count > 4 and np.array_equal(first, np.arange(count))
+        )  # [number, x, y]
+        scored = split_score(points[..., numbered:], skeleton or wanted)[1] is not None
+        fields = [*"_" * numbered, *"xyz"[: channels - numbered - scored], *["score"] * scored]
     return _finish(*_split(points, fields), skeleton, order, guessed)._replace(values=",".join(fields))
 
 
@@ -212,13 +216,23 @@ def space_of(x: np.ndarray, skeleton: Skeleton | None) -> Facts:
     """
     layout = skeleton.name if skeleton else None
     mediapipe = layout in MEDIAPIPE or (skeleton and not layout and _is_mediapipes(skeleton))
-    if x.shape[-1] == 3 and not mediapipe:
+    if x.shape[-1] == 3 and not mediapipe and (layout in DEPTH_LAYOUTS or not _has_relative_depth(x)):
         return Facts(units="world", up=1 if layout in DEPTH_LAYOUTS else None)
     plane = x[..., :2]
     if (np.abs(plane) > MIN_PIXELS).any():
         return Facts(units="pixels", up=1)
     world = x.shape[-1] == 3 and np.count_nonzero(plane < 0) > np.count_nonzero(plane) / 4
     return Facts(units="world" if world else "fractions", up=1)
+
+
+def _has_relative_depth(x: np.ndarray) -> bool:
+    """Whether x and y lie in a picture and z around 0, as MediaPipe's do under whatever names."""
+    points = x.reshape(-1, 3)[:: x.size // 30_000 + 1]
+    points = points[np.abs(points).sum(1) > 0]
+    if not len(points) or (points[:, 2] < 0).mean() < 0.2 or (points[:, :2] < 0).mean() > 0.02:
+        return False
+    reach = np.quantile(points[:, :2], 0.9)
+    return bool(reach < 1.1 or np.abs(points[:, 2]).max() < reach / 50)
 
 
 def _is_mediapipes(skeleton: Skeleton) -> bool:

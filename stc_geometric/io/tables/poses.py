@@ -112,6 +112,9 @@ def pose_of(node: Any, announced: bool) -> Pose | None:
         first = node[0] if node and node[0] else next((item for item in node if item), None)
         if is_joint(first):
             return _of_objects(list(node), first)  # type: ignore[arg-type]
+        labelled = isinstance(first, _LISTS) and len(node) > 4 and type(first[0]) is str
+        if labelled and (labels := _leading_labels(node)):
+            return _of_lists([joint[1:] for joint in node], first[1:], labels)
         if _is_point(first) and len(node) > (1 if announced else 4):
             return _of_lists(list(node), first)  # type: ignore[arg-type]
         flat = isinstance(first, _NUMBER) and len(node) >= (4 if announced else 16) and node[-1] != []
@@ -176,6 +179,15 @@ def with_scores(pose: Pose, scores: Any) -> Pose:
         pose.width + 1,
         [*chain(*zip(*axes, scores, strict=True))],
     )
+
+
+def _leading_labels(joints: Any) -> tuple[str, ...] | None:
+    """The names of joints written as ``[name, x, y]``."""
+    if not all(isinstance(joint, _LISTS) and len(joint) > 2 and _is_point(joint[1:]) for joint in joints):
+        return None
+    labels = [joint[0] for joint in joints]
+    named = all(type(label) is str for label in labels) and len(set(labels)) == len(labels)
+    return tuple(map(str, labels)) if named else None
 
 
 def _is_axis(value: Any) -> bool:

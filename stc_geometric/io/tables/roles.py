@@ -72,14 +72,21 @@ class _Finder:
         )
         found.person = next(iter(self.chosen("person", self._person())), None)
         found.label = next(iter(self.chosen("label", self._label())), None)
-        found.mapping = Reading(
+        mapping = Reading(
             time_column=found.time_name if found.time_name in self.names else None,
             time_unit=unit,  # type: ignore[arg-type]
             person_column=found.person and found.person.name,
-            clip_column="+".join(column.name for column in found.clips) or None,
+            clip_column="+".join(column.name for column in found.clips if column.name != found.time_name)
+            or None,
             label_column=found.label and found.label.name,
         )
-        found.unused = [self.names[c] for c in self.rows.others if c not in self.taken and self.names[c]]
+        # Names in brackets stand for the levels of JSON and the labels of arrays, which need no option.
+        found.mapping = Reading.from_dict(
+            {k: v for k, v in mapping.to_dict().items() if not v.startswith("(")}
+        )
+        found.unused = [
+            self.names[c] for c in self.rows.others if c not in self.taken and self.names[c][:1] not in "("
+        ]
         return found
 
     def _time(self) -> str | None:
@@ -100,19 +107,7 @@ class _Finder:
             stored = self.reading.time_column is not None and not given
             times, unit = self._values(column, None if stored else self.reading.time_unit, index in frames)
             if times is None and index in counts:
-                if (
-                    not given
-                    and index not in self.rows.hints.get("frame", ())
-                    and not all(map(_PICTURE.search, column.values))
-                ):
-                    wrong = next(
-                        (value for value in column.values if clock.image_number(value)[1] is None), None
-                    )
-                    if wrong:
-                        raise InputError(
-                            f"expected a frame number or a time in {column.name!r}, found {wrong!r:.40}."
-                        )
-                times = column.spread(clock.number_images(column.values)[value] for value in column.values)
+                times = self._named_frames(column)
             if times is None:
                 continue
             if found.times is None:
@@ -127,6 +122,17 @@ class _Finder:
             found.time_name and found.unit != "ticks" and (found.unit != "frames" or self.reading.time_unit)
         )
         return found.unit if known else None
+
+    def _named_frames(self, column: Column) -> np.ndarray:
+        """Names such as ``3-12`` or ``walk_12.jpg`` number the frames of several videos. Others are only sorted."""
+        videos, numbers = zip(*map(clock.image_number, column.values), strict=True)
+        if None in numbers and not all(map(_PICTURE.search, column.values)):
+            wrong = column.values[numbers.index(None)]
+            raise InputError(f"expected a frame number or a time in {column.name!r}, found {wrong!r:.40}.")
+        if None in numbers or np.mean(np.diff(numbers) == 1) < 0.5:
+            return column.spread(map(clock.number_images(column.values).__getitem__, column.values))
+        self.found.clips.append(Column(column.name, column.codes, videos))
+        return column.spread(numbers)
 
     def _values(self, column: Column, unit: str | None, counts: bool) -> tuple[np.ndarray | None, str]:
         if (numbers := column.numbers) is None:

@@ -201,7 +201,9 @@ def _bare(table: Table, request: Request) -> Rows:
     numeric = [
         column
         for column in range(width)
-        if MAX_EXTRAS <= column < width - MAX_EXTRAS or not _marks(table, column)
+        if MAX_EXTRAS <= column < width - MAX_EXTRAS
+        or not _marks(table, column)
+        or table.column(column).values == ["0"]
     ]
     if len(numeric) < 4 or table.column(numeric[len(numeric) // 2]).numbers is None:
         raise InputError(
@@ -259,7 +261,7 @@ def _marks(table: Table, index: int) -> int:
     steps, whole = np.diff(values), bool((values == np.round(values)).all())
     if len(steps) and (steps > 0).all() and (whole or len(steps) > 8 or values[0] == 0):
         return 2
-    return 0 if not whole else 2 if len(steps) > 2 and (steps == 1).mean() > 0.7 else 1
+    return 0 if not whole else 2 if len(steps) > 2 and (steps == 1).mean() > 0.8 else 1
 
 
 def _roles_by_values(table: Table, others: list[int]) -> dict[str, list[int]]:

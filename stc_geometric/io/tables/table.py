@@ -27,7 +27,9 @@ class Column:
     def __init__(self, name: str, codes: np.ndarray, cells: Sequence[Any]) -> None:
         self.name, self.values, self.codes = name, list[str](), codes
         with suppress(TypeError):
-            if all(map(str.isdigit, cells)):  # frame numbers are many, and need no tidying
+            if all(map(str.isdigit, cells)) and len(set(cells)) == len(
+                cells
+            ):  # frame numbers are many, and need no tidying
                 self.values = list(cells)
                 return
         index: dict[str, int] = {}
