@@ -25,6 +25,10 @@ MAX_PIXELS = 2**26
 _MEND = "Copy it again, or keep what can be played with `ffmpeg -i IN OUT.mp4`."
 
 
+class VideoError(InputError):
+    """A video or image is damaged, or shows nobody. The rest of a dataset can do without it."""
+
+
 class Video:
     """A video or image file. Its frames are numbered by their timestamps, ``fps`` to the second.
 
@@ -63,13 +67,13 @@ class Video:
             with av.open(str(self.path.absolute()), container_options=options) as container:
                 stream = container.streams.best("video")
                 if stream is None or stream.codec_context is None:
-                    raise InputError("it holds no video that can be decoded.")
+                    raise VideoError("it holds no video that can be decoded.")
                 codec = stream.codec_context
                 limits.check(codec.width * codec.height, MAX_PIXELS, "pixels in a picture")
                 codec.thread_type, codec.thread_count = "AUTO", 2
                 yield container, stream
         except av.FFmpegError as error:
-            raise InputError(f"it is damaged or is no video ({error.strerror}). {_MEND}") from None
+            raise VideoError(f"it is damaged or is no video ({error.strerror}). {_MEND}") from None
 
 
 def camera(number: int) -> Iterator[np.ndarray]:
@@ -112,7 +116,7 @@ def _timing(container: Any, stream: Any) -> tuple[float, int]:
     if container.format.name == "avi" and stream.average_rate:  # FFmpeg fits the duration to what is left
         declared = stream.frames / float(stream.average_rate)
     if stamps and end < declared - 0.5:
-        raise InputError(f"it is cut short: it ends after {end:.1f} of {declared:.1f} seconds. {_MEND}")
+        raise VideoError(f"it is cut short: it ends after {end:.1f} of {declared:.1f} seconds. {_MEND}")
     steps = np.diff(np.unique(stamps))
     nominal = float(stream.guessed_rate or 25)
     if not len(steps):
@@ -128,11 +132,11 @@ def _decoded(container: Any, stream: Any) -> Iterator[tuple[int | None, Any]]:
     count = 0
     for frame in container.decode(stream):
         if frame.is_corrupt or frame.decode_error_flags:
-            raise InputError(f"it is damaged at picture {count:,}. {_MEND}")
+            raise VideoError(f"it is damaged at picture {count:,}. {_MEND}")
         count += 1
         yield frame.dts if container.format.name == "avi" else frame.best_effort_timestamp, frame
     if not count:
-        raise InputError(f"it holds no picture that can be decoded. {_MEND}")
+        raise VideoError(f"it holds no picture that can be decoded. {_MEND}")
 
 
 def _numbered(frames: Iterator[tuple[Any, Any]], frames_per_tick: float) -> Iterator[tuple[int, Any]]:
@@ -195,6 +199,6 @@ def _image(path: Path) -> np.ndarray:
                 upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
             return np.array(upright.convert("RGB"))
         except Image.UnidentifiedImageError:
-            raise InputError("it is damaged or is no image. Save it again as JPEG or PNG.") from None
+            raise VideoError("it is damaged or is no image. Save it again as JPEG or PNG.") from None
         except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-            raise InputError(f"it cannot be decoded ({error}). Save it again as JPEG or PNG.") from None
+            raise VideoError(f"it cannot be decoded ({error}). Save it again as JPEG or PNG.") from None

@@ -18,7 +18,7 @@ from stc_geometric.facts import Facts
 from stc_geometric.files import atomic_path
 from stc_geometric.io import limits
 from stc_geometric.io.source import blame
-from stc_geometric.io.video.decoding import Video
+from stc_geometric.io.video.decoding import Video, VideoError
 from stc_geometric.io.video.estimator import Checked, Estimator, EstimatorError, settings
 from stc_geometric.io.video.pose_file import Poses
 from stc_geometric.io.video.slots import video_slots
@@ -53,7 +53,7 @@ def extract(path: Path, kind: type[Estimator], stop: threading.Event | None = No
     if seen.sum() < FEW_FRAMES and seen.mean() < FEW_SHARE:
         what = "no hand" if kind.name == "hands" else "nobody"
         with blame(path):
-            raise InputError(
+            raise VideoError(
                 f"the estimator {kind.name!r} found {what} in it. It needs a clear view from nearby; "
                 "--estimator chooses another."
             )
