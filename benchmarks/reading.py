@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from stc_geometric.io import ntu, read
+from stc_geometric.io import actors, read
+from stc_geometric.io.formats import ntu
 from tests.io import writers
 
 ROUNDS = 9
@@ -32,7 +33,7 @@ def line_by_line(path: Path) -> dict[str, np.ndarray]:
 
 
 def ours(path: Path) -> object:
-    return ntu.select_actors(ntu.parse_ntu(path.read_bytes(), path.name))
+    return actors(read(path))
 
 
 def milliseconds(reader: Callable[[Path], object], paths: list[Path]) -> float:
@@ -63,7 +64,7 @@ def main() -> None:
         plain, fast = (statistics.median(times) for times in zip(*rounds, strict=True))
         print("| Raw NTU files | ms per file | Speed |\n|---|---|---|")
         print(f"| line by line, parsing only | {plain:.2f} | 1x |")
-        print(f"| `parse_ntu` and `select_actors` | {fast:.2f} | {plain / fast:.1f}x |")
+        print(f"| `read` and `actors` | {fast:.2f} | {plain / fast:.1f}x |")
 
         one = writers.person(100, 17, 2)
         two = np.stack([writers.person(100, 18, 2, seed=m, at=2 * m) for m in range(2)])

@@ -75,7 +75,12 @@ def read_clips(
     """
     request = _request(skeleton, reading)
     with blame(path):
-        return [_data(clip, request) for take in _load(Source(Path(path)), request) for clip in take.clips()]
+        takes = _load(Source(Path(path)), request)
+        if any(take.has_background() for take in takes):
+            notify(
+                "Frames without a label are in no clip. To learn them as background, use `stc train recordings`."
+            )
+        return [_data(clip, request) for take in takes for clip in take.clips()]
 
 
 def inspect(
@@ -138,9 +143,10 @@ def settle(
     if not mappings:
         return reading
     votes = {name: Counter(mapping[name] for mapping in mappings if name in mapping) for name in MAPPING}
-    chosen = {
-        name: counts.most_common(1)[0][0] for name, counts in votes.items() if counts
-    } | reading.to_dict()
+    chosen = {name: counts.most_common(1)[0][0] for name, counts in votes.items() if counts}
+    if "N" not in chosen.get("axes", "N"):  # a later file may still be a stack of clips
+        del chosen["axes"]
+    chosen |= reading.to_dict()
     if chosen.keys() & MAPPING:
         logger.info(f"Reading the files as with {Reading.from_dict(chosen).mapping_options()}")
     for name in (chosen.keys() & MAPPING) - {"time_unit", "rows"}:

@@ -67,6 +67,15 @@ class Recording:
         own, video = self.facts.name, self.facts.video
         return self.knowing(name=f"{name}/{own}" if own else name, video=f"{take}/{video}" if video else take)
 
+    def has_background(self) -> bool:
+        """Whether somebody is seen outside its cuts."""
+        if not self.cuts:
+            return False
+        seen = self.x.any((0, 2, 3))
+        for cut in self.cuts:
+            seen[cut.start : cut.end] = False
+        return bool(seen.any())
+
     def clips(self) -> Iterator["Recording"]:
         """Its cuts, each with the people who are in it; or itself."""
         if not self.cuts:

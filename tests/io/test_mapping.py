@@ -46,7 +46,7 @@ RECORDS = {
     "web": lambda x: [{"poseLandmarks": points(p, visibility=0.9), "poseWorldLandmarks": points(-p)} for p in x],
     "tasks": lambda x: [{"hand_landmarks": [points(p)], "handedness": [[{"category_name": "Left"}]]} for p in x],
     "hands": lambda x: {"frames": [{"hands": [{"label": "Left", "landmarks": p.tolist()}]} for p in x]},
-    "named rows": lambda x: {t: {"hand_1": [[n, *p[j]] for j, n in enumerate(HANDS)]} for t, p in enumerate(x.tolist())},
+    "named rows": lambda x: {t: {"h1": [[n, *p[j]] for j, n in enumerate(HANDS)]} for t, p in enumerate(x.tolist())},
     "numbered rows": lambda x: [[[n, *joint] for n, joint in enumerate(p.tolist())] for p in x],
     "positions": lambda x: [[{"part": n, "position": j} for n, j in zip(HANDS, points(p), strict=True)] for p in x],
     "flat": lambda x: {"fps": 25, "keypoints": x.reshape(len(x), -1).tolist()},

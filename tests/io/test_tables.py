@@ -21,6 +21,10 @@ RESAVED = {
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,,,\n"),
     "title": lambda text: "[Take 3] Müller, left camera\n\n" + text,
     "year as title": lambda text: "2024\n" + text,
+    "units": lambda text: (
+        text if text[0] in "5s" else text.replace("\n", "\n-" + ",px" * text.split()[0].count(",") + "\n", 1)
+    ),
+    "total": lambda text: text + "Total" + ",9" * text.split()[0].count(",") + "\n",
     "trailing cells": lambda text: text.replace("\n", ",,\n"),
     "quotes": lambda text: "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines()),
 }

@@ -27,7 +27,7 @@ _FRAME = re.compile(rb'\s*\[\s*\{(?![^}]*"frame)')
 
 def _recognise_text(source: Source) -> bool:
     """A table with a frame number or a class in its first column has more rows, or one that counts up."""
-    if not _ROW.match(source.head):
+    if source.suffix in (".csv", ".tsv") or not _ROW.match(source.head):
         return False
     lines = source.head.splitlines()
     classes = {line.split()[0] for line in lines[:8] if line.strip()}

@@ -8,6 +8,7 @@ import numpy as np
 
 from stc_geometric.errors import InputError
 from stc_geometric.io import clock
+from stc_geometric.io.grid import is_number
 from stc_geometric.io.tables.columns import named_for, rank, squeezed, stated
 from stc_geometric.io.tables.rows import Rows, combined
 from stc_geometric.io.tables.table import Column
@@ -158,8 +159,12 @@ class _Finder:
         column = self.column(index)
         if len(column.values) < 2:
             return False
-        if (numbers := column.numbers) is None:
-            return True
+        numbers = column.numbers
+        if numbers is None or np.isinf(numbers).any():
+            wrong = [value for value in column.values if not is_number(value)]
+            if 0 < 2 * len(wrong) < len(column.values):
+                raise InputError(f"expected a time in {column.name!r}, found {wrong[0]!r:.40}.")
+            return numbers is None
         numbers = numbers[~np.isnan(numbers)]
         steps = np.diff(numbers)
         back = np.count_nonzero(steps < 0) / max(np.count_nonzero(steps), 1)
@@ -171,7 +176,7 @@ class _Finder:
         runs = np.count_nonzero(np.diff(column.codes)) + 1
         hinted = index in self.rows.hints.get("clip", ())
         return hinted or (
-            1 < len(column.values) < len(column.codes) and (runs < len(column.codes) / 2 or self._repeats())
+            1 < len(column.values) < len(column.codes) and (runs <= len(column.codes) / 2 or self._repeats())
         )
 
     def _repeats(self, *also: Column) -> bool:

@@ -11,11 +11,12 @@ from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts
 from stc_geometric.io import clock, limits
 from stc_geometric.io.formats.format import Request
+from stc_geometric.io.grid import is_number
 from stc_geometric.io.layouts import by_labels, part_of
 from stc_geometric.io.tables import columns
 from stc_geometric.io.tables.columns import choice, named_for, stated
 from stc_geometric.io.tables.joints import Joints, bare_joints, joints_in, named_joints, unclear, unflatten
-from stc_geometric.io.tables.table import Column, Table
+from stc_geometric.io.tables.table import MISSING, Column, Table
 from stc_geometric.reading import Reading
 
 MAX_EXTRAS = 4  # columns before the joints, or after them, that a table without a header may have
@@ -257,7 +258,10 @@ def _marks(table: Table, index: int) -> int:
     ):
         return 3
     if (values := column.numbers) is None:
-        return 3 if any(value.lower() not in ("none", "na", "n/a", "null") for value in column.values) else 0
+        texts = [value for value in column.values if not is_number(value) and value.lower() not in MISSING]
+        return 3 * (2 * len(texts) > len(column.values))
+    if not len(values := values[~np.isnan(values)]):
+        return 0
     steps, whole = np.diff(values), bool((values == np.round(values)).all())
     if len(steps) and (steps > 0).all() and (whole or len(steps) > 8 or values[0] == 0):
         return 2

@@ -133,7 +133,7 @@ def _likely_axes(array: np.ndarray, labelled: bool, request: Request) -> str:
         return "NTVC"
     if shape[0] > CROWD:
         return "NTVC" if shape[1] > 6 else "TMVC"
-    return "NTVC" if shape[0] > 2 and shape[1] > 1 and overlap(array) else "MTVC"
+    return "NTVC" if shape[0] > 4 and shape[1] > 1 and overlap(array) else "MTVC"
 
 
 def _ask(shape: tuple[int, ...], likely: str) -> InputError:

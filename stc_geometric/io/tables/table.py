@@ -17,7 +17,8 @@ from stc_geometric.io.grid import Grid, is_number
 from stc_geometric.io.source import Source
 
 SMALL_BYTES = 2**16  # below which Arrow takes longer to set up than Python to read
-_MISSING = ["", "na", "n/a", "#n/a", "none", "null", "nan", "-", "--"]
+MISSING = ["", "na", "n/a", "#n/a", "none", "null", "nan", "-", "--"]
+_UNIT = re.compile(r"[\[(]?(|-|px|pixels?|[mc]?m|m?s|sec|deg)[\])]?", re.I)  # in a row below the header
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -35,7 +36,9 @@ class Column:
         index: dict[str, int] = {}
         merged = []
         for text in map(_text, cells):
-            key = text.casefold() if len(text) > 1 else text  # the letters a and A may be two classes
+            key = (
+                (text.rstrip(".") or text).casefold() if len(text) > 1 else text
+            )  # a and A may be two classes
             if key and key not in index:
                 index[key] = len(self.values)
                 self.values.append(text)
@@ -61,7 +64,7 @@ def _text(cell: Any) -> str:
         str(cell, errors="replace") if isinstance(cell, bytes) else "" if cell is None else str(cell).strip()
     )
     if not text.isascii():
-        return " ".join(unicodedata.normalize("NFC", text).split())
+        return " ".join(unicodedata.normalize("NFKC", text).split())
     return "" if text.lower() == "nan" else text[:-2] if text.endswith(".0") and is_number(text) else text
 
 
@@ -96,6 +99,8 @@ class Table:
     def below(grid: Grid, start: int, header: Sequence[str] | int, source: Source | None = None) -> "Table":
         """The rows from ``start`` of the grid's head on, under a header or in that many numbered columns."""
         names = [str(column) for column in range(header)] if isinstance(header, int) else header
+        if start < len(grid.head) - 1 and all(map(_UNIT.fullmatch, grid.head[start])):
+            start += 1
         if start >= len(grid.head):
             raise InputError("it has a header but no frames.")
 
@@ -113,6 +118,13 @@ class Table:
         cells: Any = _parse(source, grid, start, names) if source and source.size > SMALL_BYTES else None
         if cells is None:
             cells = _gather(rows(), len(names))
+        last = Table(names, cells).cells(0, max(len(cells[0]) - 2, 0))
+        if len(set(last)) == 2 and str(last[1]).strip().lower() in (
+            "total",
+            "totals",
+            "sum",
+        ):  # a spreadsheet's
+            cells = cells[:, :-1] if isinstance(cells, np.ndarray) else [column[:-1] for column in cells]
         return Table(
             names, cells, lambda row: f"line {next(islice(rows(), row, None))[0]}", grid.delimiter != ","
         )
@@ -174,7 +186,7 @@ class Table:
         for at, column in enumerate(columns):
             for row, cell in enumerate(self.cells(column)):
                 text = str(cell).strip().replace("\N{MINUS SIGN}", "-")
-                if text.lower() in _MISSING:
+                if text.lower() in MISSING:
                     continue
                 try:
                     values[at, row] = float(text.replace(",", "."))
