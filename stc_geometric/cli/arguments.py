@@ -26,6 +26,7 @@ OwnModel = Annotated[
         metavar="CLASS", help="The package.module:Class of a run that was trained with your own model."
     ),
 ]
+Reject = Annotated[bool, tyro.conf.arg(help="Give no label to what is like no class.")]
 Overwrite = Annotated[Flag, tyro.conf.arg(help="Replace an output file that stc did not write.")]
 
 _Switch = Annotated[bool | None, tyro.conf.DisallowNone]

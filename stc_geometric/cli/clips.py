@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
-from stc_geometric.cli.arguments import Flag, OwnModel, PathArgument, PathArguments, ReadingOptions
-from stc_geometric.cli.output import print_json
+from stc_geometric.cli.arguments import Flag, OwnModel, PathArgument, PathArguments, ReadingOptions, Reject
+from stc_geometric.cli.output import NONE, print_json
 from stc_geometric.errors import InputError
 from stc_geometric.reading import Reading
 
@@ -17,7 +17,9 @@ def predict(
     device: str = "auto",
     model: OwnModel = (),
     reading: ReadingOptions = Reading(),
+    reject: Reject = True,
     json: Flag = False,
+    probabilities: Flag = False,
 ) -> None:
     """Name the action in each clip of each file. A bad file is reported and does not stop the others.
 
@@ -28,11 +30,14 @@ def predict(
         per_person: Label each person separately.
         device: auto, cpu, cuda or cuda:N.
         json: Print a JSON line per result.
+        probabilities: Also give the probability of every class.
     """
     from stc_geometric.inference import Recognizer, predict_files
 
     failures = 0
-    for found in predict_files(Recognizer.load(run, device, model, reading), files, skeleton, per_person):
+    for found in predict_files(
+        Recognizer.load(run, device, model, reading, reject), files, skeleton, per_person
+    ):
         path, person, result = found
         if isinstance(result, InputError):
             failures += 1
@@ -41,10 +46,21 @@ def predict(
             which = {
                 key: value for key, value in (("clip", found.clip), ("person", person)) if value is not None
             }
-            print_json({"file": str(path), **which, "label": result.label, "probability": result.probability})
+            every = {"probabilities": result.top(len(result.classes))} if probabilities else {}
+            print_json(
+                {
+                    "file": str(path),
+                    **which,
+                    "label": result.label,
+                    "probability": result.probability,
+                    **every,
+                }
+            )
         else:
             name = ", ".join(filter(None, (str(path), found.clip, person is not None and f"person {person}")))
-            print(f"{name}: {result.label} ({result.probability:.1%})")
+            print(f"{name}: {result.label} ({result.probability:.1%})" if result.label else f"{name}: {NONE}")
+            for label, share in result.top(len(result.classes) * probabilities).items():
+                print(f"  {label}: {share:.1%}")
     if failures:
         raise SystemExit(1)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 Metrics = Mapping[str, float]
 
+NONE = "(none)"  # in place of a label
 FRAME_METRICS = {
     "frame_accuracy": "frame accuracy",
     **{f"f1_{n}": f"F1 at {n}%" for n in (10, 25, 50)},

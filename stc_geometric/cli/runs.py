@@ -2,6 +2,7 @@
 
 import statistics
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,8 +15,9 @@ from stc_geometric.cli.arguments import (
     PathArgument,
     PathArguments,
     ReadingOptions,
+    Reject,
 )
-from stc_geometric.cli.output import print_json, print_metrics, print_runs, print_table
+from stc_geometric.cli.output import NONE, print_json, print_metrics, print_runs, print_table
 from stc_geometric.files import guard_output
 from stc_geometric.reading import Reading
 from stc_geometric.training.settings import Settings
@@ -50,7 +52,10 @@ def demo(out: Path = Path("runs/demo"), epochs: int = 8, resume: Flag = False, d
             rows = [(clip, recognizer.predict(clip)) for clip in clips]
         print_table(
             ["held-out clip", "true action", "predicted", "probability"],
-            ([clip, clip.parent.name, found.label, f"{found.probability:.0%}"] for clip, found in rows),
+            (
+                [clip, clip.parent.name, found.label or NONE, f"{found.probability:.0%}"]
+                for clip, found in rows
+            ),
         )
 
 
@@ -130,7 +135,9 @@ def ensemble(runs: PathArguments, out: Path | None = None, json: Flag = False) -
     print_metrics(training.ensemble(runs, out), _classes(runs[0]), json)
 
 
-def export(run: PathArgument, out: Path, model: OwnModel = (), overwrite: Overwrite = False) -> None:
+def export(
+    run: PathArgument, out: Path, model: OwnModel = (), reject: Reject = True, overwrite: Overwrite = False
+) -> None:
     """Write an ONNX model that maps raw keypoints to probabilities.
 
     Args:
@@ -140,7 +147,8 @@ def export(run: PathArgument, out: Path, model: OwnModel = (), overwrite: Overwr
     from stc_geometric.inference import ModelFile, export_onnx
 
     with guard_output(out, overwrite):
-        export_onnx(ModelFile.load(run, model), out)
+        file = ModelFile.load(run, model)
+        export_onnx(file if reject else replace(file, novelty=None), out)
     print(out)
 
 

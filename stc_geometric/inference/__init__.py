@@ -5,10 +5,11 @@ from stc_geometric.inference.files import FileResult, predict_files
 from stc_geometric.inference.members import Member
 from stc_geometric.inference.model_file import ModelFile
 from stc_geometric.inference.recognizer import Prediction, Recognizer
-from stc_geometric.inference.stream import Stream
-from stc_geometric.inference.timeline import Span, timeline, write_timeline
+from stc_geometric.inference.stream import Event, Stream
+from stc_geometric.inference.timeline import Span, Total, timeline, totals, write_timeline
 
 __all__ = [
+    "Event",
     "FileResult",
     "Member",
     "ModelFile",
@@ -16,8 +17,10 @@ __all__ = [
     "Recognizer",
     "Span",
     "Stream",
+    "Total",
     "export_onnx",
     "predict_files",
     "timeline",
+    "totals",
     "write_timeline",
 ]

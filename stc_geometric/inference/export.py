@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError, import_extra
 from stc_geometric.files import PathLike, atomic_path
-from stc_geometric.inference.members import mean_logits, without_markers
+from stc_geometric.inference.frames import frame_logits, without_strange
+from stc_geometric.inference.members import judge, without_markers
 from stc_geometric.inference.model_file import ModelFile
 from stc_geometric.progress import logger
 
@@ -20,13 +21,23 @@ from stc_geometric.progress import logger
 class _Graph(nn.Module):
     def __init__(self, file: ModelFile) -> None:
         super().__init__()
-        self.members = file.members
+        self.file = file
         self.models = nn.ModuleList(member.model for member in file.members)
 
     def forward(self, keypoints: Tensor, scores: Tensor | None = None) -> Tensor:
-        clips = Clips.of(keypoints, scores)
-        somebody = without_markers(self.members, clips).score.amax((1, 2, 3)) > 0
-        return torch.where(somebody[:, None], mean_logits(self.members, clips).softmax(1), torch.nan)
+        clips = without_markers(self.file.members, Clips.of(keypoints, scores))
+        if framing := self.file.framing:
+            return frame_logits(
+                lambda windows: without_strange(*self._judge(windows)), clips, framing.window
+            ).softmax(2)
+        logits, strange = self._judge(clips)
+        novelty = (strange + torch.zeros_like(logits)).gather(1, logits.argmax(1, keepdim=True))
+        somebody = clips.score.amax((1, 2, 3)) > 0
+        return torch.where(somebody[:, None] & (novelty <= 1), logits.softmax(1), torch.nan)
+
+    def _judge(self, clips: Clips) -> tuple[Tensor, Tensor]:
+        inputs = [steps.apply(clips).x for _, steps in self.file.members]
+        return judge(self.file.members, self.file.novelty, inputs, self.file.channels)
 
 
 def export_onnx(file: ModelFile, path: PathLike) -> None:
@@ -34,8 +45,8 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
 
     Its float32 inputs are ``keypoints [N, M, T, V, C]`` and, if the training clips had confidences,
     ``scores [N, M, T, V]``, which may be left out. N, M and T are free. Its output is
-    ``probabilities [N, classes]``, which is NaN for a clip with nobody in it. The metadata holds ``classes`` and
-    ``skeleton`` as JSON.
+    ``probabilities [N, classes]``, which is NaN for a clip that shows nobody or is like no class. For a model of
+    recordings it is ``[N, T, classes + 1]``, with background last. The metadata holds ``classes`` and ``skeleton`` as JSON.
 
     Args:
         file: The model or ensemble.
@@ -45,7 +56,9 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
         raise InputError(f"{path}: expected a file name that ends in .onnx.")
     import_extra("onnxscript", "onnx")
     logger.info("Exporting. This takes about half a minute for each network.")
-    keypoints = torch.ones(2, 3, 5, file.skeleton.num_joints, file.channels)
+    keypoints = torch.ones(
+        2, 3, 2 * file.framing.window + 1 if file.framing else 5, file.skeleton.num_joints, file.channels
+    )
     inputs = {"keypoints": keypoints}
     if file.has_scores:
         inputs["scores"] = torch.ones(keypoints.shape[:-1])
@@ -68,6 +81,9 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
         node.metadata_props.clear()  # stack traces, with this machine's paths
     program.model.metadata_props["classes"] = orjson.dumps(list(file.classes)).decode()
     program.model.metadata_props["skeleton"] = orjson.dumps(file.skeleton.to_dict()).decode()
+    if file.framing:
+        timing = {"fps": file.facts.fps, "costs": file.framing.span_costs()}
+        program.model.metadata_props["frames"] = orjson.dumps(timing).decode()
     model = program.model_proto
     if file.has_scores:
         _make_scores_optional(model.graph)

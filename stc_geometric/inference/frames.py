@@ -1,23 +1,18 @@
-"""Running a model that was trained on recordings: windows, their blending, and from probabilities to labels."""
+"""Running a model that was trained on recordings: its windows, and their blending."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from stc_geometric.data import Clips
 from stc_geometric.errors import InputError
 
-if TYPE_CHECKING:
-    from stc_geometric.inference.recognizer import Recognizer
-
-BACKGROUND = -1
 BATCH_WINDOWS = 30
 MAX_WINDOW = 100_000
+STRANGE = 3.0  # the logit by which background leads in a window that is like no class
 NOBODY = 30.0  # the logit by which background leads in a frame that shows nobody
 
 
@@ -42,6 +37,10 @@ class Framing:
                 f"expected an even window of whole steps, up to {MAX_WINDOW:,} frames; received {self}."
             )
 
+    def span_costs(self, rate: float = 1) -> list[float]:
+        """The costs for decoding at ``rate`` times the training recordings' frame rate. Background is free."""
+        return [cost * rate for cost in (*self.costs, 0)]
+
 
 def rate_between(fps: float | None, trained: float | None) -> float:
     """A recording's frame rate over that of the training recordings; 1 where either is unknown."""
@@ -52,6 +51,13 @@ def take_frames(clips: Clips, frames: Tensor) -> Clips:
     """The given frames of each clip. Beyond its ends, the first or the last is repeated."""
     frames = frames.clamp(min=0).minimum(frames.new_full((), clips.x.size(2) - 1))
     return Clips(*(part.index_select(2, frames) for part in clips))
+
+
+def without_strange(logits: Tensor, novelty: Tensor) -> Tensor:
+    """Windows' logits, in which background leads each class that its window is unlike."""
+    classes, background = logits[..., :-1], logits[..., -1:]
+    lowered = torch.minimum(classes, background - STRANGE)
+    return torch.cat([torch.where(novelty[:, None] > 1, lowered, classes), background], 2)
 
 
 def frame_logits(logits: Callable[[Clips], Tensor], clips: Clips, window: int) -> Tensor:
@@ -98,48 +104,3 @@ def recording_logits(
         pieces.append(frame_logits(logits, piece, window)[0, start - first :][: BATCH_WINDOWS * half])
     nearest = (torch.arange(frames, dtype=torch.float64) / rate).round().long().clamp(max=length - 1)
     return torch.cat(pieces)[nearest]
-
-
-def label_frames(
-    recognizer: "Recognizer", read: Callable[[int, int], Clips], frames: int, fps: float | None
-) -> tuple[Tensor, Tensor]:
-    """A recording's labels, ``[frames]``, and probabilities, ``[frames, classes + 1]``.
-
-    Args:
-        recognizer: A model that was trained on recordings.
-        read: Gives the recording's frames from a start to a stop, as a batch of one.
-        frames: Its length.
-        fps: Its frame rate, if known.
-    """
-    framing, rate = recognizer.file.framing, rate_between(fps, recognizer.file.facts.fps)
-    assert framing is not None
-    logits = recording_logits(recognizer.logits, read, frames, framing.window, rate)
-    return decode(logits, framing.costs, rate), logits.softmax(1)
-
-
-def decode(logits: Tensor, costs: tuple[float, ...], rate: float = 1, before: int = BACKGROUND) -> Tensor:
-    """The labels ``[T]`` with the largest summed log-probability, less each span's cost: Viterbi's algorithm.
-
-    Args:
-        logits: ``[T, classes + 1]``, with background last. It costs nothing, and its label is -1.
-        costs: :attr:`Framing.costs`.
-        rate: The frame rate over that at which the costs were set.
-        before: The label of the frame before the first.
-
-    Example:
-        >>> decode(torch.tensor([[3.0, 0], [3, 0], [0, 1], [3, 0], [0, 3], [1, 0], [0, 3]]), (2.0,)).tolist()
-        [0, 0, 0, 0, -1, -1, -1]
-    """
-    entry = np.array([*costs, 0]) * rate
-    total = np.where(np.arange(len(entry)) == before % len(entry), 0, -np.inf)
-    switches, best = np.empty(logits.shape, bool), np.empty(len(logits), np.int64)
-    for frame, row in enumerate(logits.numpy()):  # a frame's normaliser is common to all paths
-        best[frame] = total.argmax()
-        entering = total[best[frame]] - entry
-        switches[frame] = entering > total
-        total = np.maximum(total, entering) + row
-    labels, label = np.empty(len(logits), np.int64), total.argmax()
-    for frame in reversed(range(len(logits))):
-        labels[frame] = label
-        label = best[frame] if switches[frame, label] else label
-    return torch.from_numpy(np.where(labels == len(costs), BACKGROUND, labels))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from stc_geometric.data import Clips
+from stc_geometric.inference.novelty import Novelty
 from stc_geometric.transforms import DropMarkers, Pipeline
 
 
@@ -17,9 +18,14 @@ class Member(NamedTuple):
     preprocessing: Pipeline
 
 
-def mean_logits(members: Sequence[Member], clips: Clips) -> Tensor:
-    """The members' logits for raw clips, averaged with equal weights."""
-    return torch.stack([model(preprocessing.apply(clips).x) for model, preprocessing in members]).mean(0)
+def judge(
+    members: Sequence[Member], novelty: Novelty | None, inputs: Sequence[Tensor], channels: int
+) -> tuple[Tensor, Tensor]:
+    """The members' mean logits for their preprocessed ``inputs``, and how strange the first finds each clip."""
+    features, first = members[0].model.classify(inputs[0])
+    others = [member.model(x) for member, x in zip(members[1:], inputs[1:], strict=True)]
+    strange = novelty(inputs[0][..., :channels], features) if novelty else first.new_zeros(first.size(0), 1)
+    return torch.stack([first, *others]).mean(0), strange
 
 
 def without_markers(members: Sequence[Member], clips: Clips) -> Clips:

@@ -20,6 +20,7 @@ from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
 from stc_geometric.inference.frames import Framing
 from stc_geometric.inference.members import Member
+from stc_geometric.inference.novelty import Novelty
 from stc_geometric.models import FAMILIES
 from stc_geometric.models.family import LIMITS, Family
 from stc_geometric.models.frames import FrameNetwork
@@ -50,6 +51,7 @@ class ModelFile:
         facts: What the training clips have in common, with their median frame rate.
         trained: Recognises the clips that it, and any model that it started from, was trained on.
         framing: How a model that was trained on recordings labels frames. It is ``None`` for a model of clips.
+        novelty: Tells clips that are like no class, by the first member. Without it, the model always names a class.
     """
 
     members: Sequence[Member]
@@ -62,6 +64,7 @@ class ModelFile:
     facts: Facts = field(default_factory=Facts)
     trained: Footprint = field(default_factory=Footprint)
     framing: Framing | None = None
+    novelty: Novelty | None = None
 
     def save(self, path: PathLike) -> None:
         """Writes the file atomically."""
@@ -84,6 +87,7 @@ class ModelFile:
             ],
         }
         tensors = prefixed(self.trained.to_tensors(), "trained.")
+        tensors |= prefixed(self.novelty.to_tensors() if self.novelty else {}, "novelty.")
         for index, member in enumerate(self.members):
             tensors |= prefixed(member.model.state_dict(), f"{index}.")
         write_tensors(Path(path), tensors, header, FORMAT_VERSION)
@@ -219,6 +223,7 @@ def _parse(
         Facts.from_dict(header.get("facts", {})),
         Footprint.from_tensors(with_prefix(tensors, "trained.")),
         framing,
+        Novelty.from_tensors(with_prefix(tensors, "novelty."), len(classes)),
     )
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -15,9 +15,11 @@ from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
+from stc_geometric.inference.decoding import BACKGROUND, decode
 from stc_geometric.inference.devices import float32, resolve_device
 from stc_geometric.inference.fitting import ClipFile, ClipSource, fit, from_array, name_of, tracks
-from stc_geometric.inference.members import Member
+from stc_geometric.inference.frames import rate_between, recording_logits, without_strange
+from stc_geometric.inference.members import Member, judge
 from stc_geometric.inference.model_file import ModelFile
 from stc_geometric.progress import logger
 from stc_geometric.reading import Reading
@@ -59,16 +61,18 @@ class Prediction:
     """A clip's most probable class.
 
     Args:
-        label: The class name.
-        probability: Its probability.
+        label: The class name, or ``None`` for a clip that is like no class.
+        probability: That of the most probable class.
         probabilities: The probability of every class, ``[classes]``, in the order of ``classes``.
         classes: All class names.
+        novelty: How unlike the training clips of that class the clip is. Above 1, it has no label.
     """
 
-    label: str
+    label: str | None
     probability: float
     probabilities: Tensor
     classes: Sequence[str]
+    novelty: float = 0.0
 
     def top(self, count: int = 5) -> dict[str, float]:
         """The most probable classes and their probabilities, best first."""
@@ -83,6 +87,7 @@ class Recognizer:
         file: The model. :meth:`load` reads one.
         device: Where to compute: ``"cpu"``, ``"cuda"``, ``"cuda:N"`` or ``"auto"``.
         reading: How to read files, where that differs from how the training files were read.
+        reject: Whether "none of these" is an answer. Without it, every clip gets its most probable class.
 
     Example:
         .. code-block:: python
@@ -92,24 +97,30 @@ class Recognizer:
     """
 
     def __init__(
-        self, file: ModelFile, device: torch.device | str = "cpu", reading: Reading | None = None
+        self,
+        file: ModelFile,
+        device: torch.device | str = "cpu",
+        reading: Reading | None = None,
+        reject: bool = True,
     ) -> None:
-        self.file = file
+        self.file = file if reject else replace(file, novelty=None)
         self.device = resolve_device(device)
         self.reading = (reading or Reading()).over(file.reading)
-        self._members = [
-            Member(model.for_inference().to(self.device), steps) for model, steps in file.members
-        ]
+        self.members = [Member(model.for_inference().to(self.device), steps) for model, steps in file.members]
 
     @staticmethod
     def load(
-        run: PathLike, device: torch.device | str = "cpu", model: Any = None, reading: Reading | None = None
+        run: PathLike,
+        device: torch.device | str = "cpu",
+        model: Any = None,
+        reading: Reading | None = None,
+        reject: bool = True,
     ) -> Recognizer:
         """Loads a run folder's ``model.safetensors``, or such a file by itself.
 
         ``model`` is the class of a network of your own, since a file never names code to import.
         """
-        return Recognizer(ModelFile.load(run, model=model), device, reading)
+        return Recognizer(ModelFile.load(run, model=model), device, reading, reject)
 
     @property
     def classes(self) -> list[str]:
@@ -144,7 +155,10 @@ class Recognizer:
     def embed(self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None) -> Tensor:
         """What the classifier sees of one clip, ``[features]``. An ensemble's are its members', end to end."""
         data = self.prepare(clip, skeleton)
-        return torch.cat(self._run("forward_features", Clips.pad([data]), [data.facts]), 1)[0]
+        inputs = self._inputs(Clips.pad([data]), [data.facts])
+        with float32(self.device):
+            parts = [model.forward_features(x) for (model, _), x in zip(self.members, inputs, strict=True)]
+        return torch.cat(parts, 1)[0].cpu()
 
     def people(
         self, clip: ClipSource, skeleton: Skeleton | PathLike | None = None
@@ -206,13 +220,55 @@ class Recognizer:
 
     def predict_prepared(self, clips: Sequence[SkeletonData]) -> list[Prediction]:
         """Labels clips that :meth:`prepare` or :meth:`read` returned, in batches."""
-        predictions, classes = [], self.classes
+        if self.file.framing:
+            return [self._main_action(clip) for clip in clips]
+        predictions = []
         for rows in batches((clip.num_people, clip.num_frames) for clip in clips):
             batch = clips[rows.start : rows.stop]
-            for row in self.logits(Clips.pad(batch), [clip.facts for clip in batch]).softmax(1):
-                best = int(row.argmax())
-                predictions.append(Prediction(classes[best], float(row[best]), row, classes))
+            logits, strange = self._judge(Clips.pad(batch), [clip.facts for clip in batch])
+            novelty = strange.expand_as(logits)[torch.arange(len(batch)), logits.argmax(1)]
+            predictions += map(self.prediction, logits.softmax(1), novelty.tolist())
         return predictions
+
+    def prediction(self, probabilities: Tensor, novelty: float = 0.0) -> Prediction:
+        """What these probabilities of the classes say."""
+        best = int(probabilities.argmax())
+        label = self.file.classes[best] if novelty <= 1 else None
+        return Prediction(label, float(probabilities[best]), probabilities, self.classes, novelty)
+
+    def _main_action(self, clip: SkeletonData) -> Prediction:
+        """What a model of recordings finds for the longest time."""
+        labels, probabilities = self.label_frames(clip)
+        if not len(actions := labels[labels != BACKGROUND]):
+            return replace(self.prediction(probabilities[:, :-1].mean(0)), label=None)
+        return self.prediction(probabilities[labels == actions.mode().values, :-1].mean(0))
+
+    def label_frames(self, recording: SkeletonData) -> tuple[Tensor, Tensor]:
+        """Each frame's class index, or -1, and its probabilities with background last, by a model of recordings.
+
+        Args:
+            recording: What :meth:`read` returned.
+        """
+
+        def read(start: int, stop: int) -> Clips:
+            assert recording.score is not None
+            return Clips(recording.x[None, :, start:stop], recording.score[None, :, start:stop])
+
+        return self.label_pieces(read, recording.num_frames, recording.facts.fps)
+
+    def label_pieces(
+        self, read: Callable[[int, int], Clips], frames: int, fps: float | None
+    ) -> tuple[Tensor, Tensor]:
+        """:meth:`label_frames` for a recording that ``read`` gives from a start to a stop, as a batch of one."""
+        if (framing := self.file.framing) is None:
+            raise InputError("this model labels clips, not frames. timeline() takes either kind.")
+        rate = rate_between(fps or self.reading.fps, self.file.facts.fps)
+        logits = recording_logits(self.window_logits, read, frames, framing.window, rate)
+        return decode(logits, framing.span_costs(rate)), logits.softmax(1)
+
+    def window_logits(self, windows: Clips) -> Tensor:
+        """:meth:`logits` of a model of recordings, with background where a window is like no class."""
+        return without_strange(*self._judge(windows, None))
 
     def window(self, fps: float | None = None) -> int:
         """The frames that the median training clip lasts, at ``fps`` if that and the training clips' are known."""
@@ -223,22 +279,26 @@ class Recognizer:
 
     def logits(self, clips: Clips, facts: Sequence[Facts] | None = None) -> Tensor:
         """The logits ``[N, classes]`` of raw clips in the model's layout, on the CPU. ``facts`` has each clip's."""
-        return torch.stack(self._run("__call__", clips, facts)).mean(0)
+        return self._judge(clips, facts, reject=False)[0]
 
     def _as_trained(self, clips: Clips) -> Clips:
         """To a model that was trained without confidences, a joint is only seen or missing."""
         return clips if self.file.has_scores else clips._replace(score=clips.score.sign())
 
-    def _run(self, method: str, clips: Clips, facts: Sequence[Facts] | None) -> list[Tensor]:
-        """Calls a method of each network on its own preprocessing of raw clips."""
+    def _inputs(self, clips: Clips, facts: Sequence[Facts] | None) -> list[Tensor]:
+        """Each network's own preprocessing of raw clips."""
         stated = self.reading.fps, self.reading.image_size
         known = [each.completed(*stated) for each in facts or [Facts()] * len(clips.x)]
         clips = self._as_trained(clips.to(self.device))
         with float32(self.device):
-            results = [
-                getattr(model, method)(steps.apply(with_pictures(steps, clips, known)).x).cpu()
-                for model, steps in self._members
-            ]
-        if not all(result.isfinite().all() for result in results):
+            return [steps.apply(with_pictures(steps, clips, known)).x for _, steps in self.members]
+
+    def _judge(
+        self, clips: Clips, facts: Sequence[Facts] | None, reject: bool = True
+    ) -> tuple[Tensor, Tensor]:
+        inputs, novelty = self._inputs(clips, facts), self.file.novelty if reject else None
+        with float32(self.device):
+            logits, strange = judge(self.members, novelty, inputs, self.file.channels)
+        if not logits.isfinite().all():
             raise InputError("the model's output is not finite: a clip's coordinates are absurdly large.")
-        return results
+        return logits.cpu(), strange.cpu()

@@ -17,6 +17,7 @@ REACH_PER_FRAME, MAX_REACH = 0.1, 2.0  # the reach grows while a person is out o
 BRIEF = 10  # a track with fewer poses may be a false detection, and is given up after as many frames
 COASTING = 10  # frames for which an unseen person is taken to keep moving
 BODY_JOINTS = 33  # whole-body layouts list the body first; face and fingers would outvote it
+LIVE_CROWD = 64  # people in one frame of a feed
 FEW_SLOTS = 8
 SLOT_BUDGET = 500_000  # people x frames up to which every lasting track has a slot of its own
 _NEVER = 1e6
@@ -39,6 +40,35 @@ def assign_slots(
     return _slots(_Tracker(x[:, body], weight[:, body], crowd).run(frame, identity), frame, crowd)
 
 
+class Linker:
+    """Numbers the people of a feed as they appear, frame by frame."""
+
+    def __init__(self) -> None:
+        self._tracker: _Tracker | None = None
+        self._people: dict[int, int] = {}  # by track
+        self._count = 0
+        self._last: list[int] = []
+
+    def link(self, x: np.ndarray, weight: np.ndarray, frame: int) -> list[int]:
+        """Who each pose of ``x [P, V, C]`` is. As in a file, somebody who is alone stays themselves across a cut."""
+        if not len(x):
+            return []
+        limits.check(len(x), LIVE_CROWD, "people in one frame")
+        self._tracker = self._tracker or _Tracker(x, weight, LIVE_CROWD)
+        self._tracker.see(x, weight)
+        tracks = self._tracker.run(np.full(len(x), frame), np.full(len(x), -1)).tolist()
+        people = {track: who for track, who in self._people.items() if track in self._tracker.track}
+        if len(tracks) == len(self._last) == 1 and tracks[0] not in people:
+            people = {track: who for track, who in people.items() if who != self._last[0]} | {
+                tracks[0]: self._last[0]
+            }
+        for track in tracks:
+            if track not in people:
+                people[track], self._count = self._count, self._count + 1
+        self._people, self._last = people, [people[track] for track in tracks]
+        return self._last
+
+
 def _numbered(identities: Sequence[Any] | None, frame: np.ndarray) -> np.ndarray:
     """Identities as 0, 1, ..., and -1 for none. Labels that repeat within a frame are no identities."""
     index: dict[Any, int] = {}
@@ -54,6 +84,17 @@ class _Tracker:
     """One row of state for each of the tracks that a pose may still continue."""
 
     def __init__(self, x: np.ndarray, weight: np.ndarray, crowd: int) -> None:
+        self.see(x, weight)
+        rows = 2 * crowd + 8
+        self.pose = np.zeros((rows, *x.shape[1:]), np.float32)
+        self.weight = np.ones((rows, x.shape[1]), np.float32)
+        self.velocity = np.zeros((rows, x.shape[2]), np.float32)
+        self.size = np.ones(rows, np.float32)
+        self.last, self.count = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
+        self.track, self.identity = np.full(rows, -1), np.full(rows, -1)
+
+    def see(self, x: np.ndarray, weight: np.ndarray) -> None:
+        """Takes the poses that :meth:`run` will place."""
         seen = weight[..., None] > 0
         low, high = np.where(seen, x, np.inf).min(1), np.where(seen, x, -np.inf).max(1)
         scene = float(np.linalg.norm(high.max(0) - low.min(0))) or 1.0
@@ -62,14 +103,6 @@ class _Tracker:
         # A missing joint stands at the centre with a tiny weight: so that any two poses compare.
         self.x = np.where(seen, x, (low + high)[:, None] / 2)
         self.weights = np.maximum(weight / weight.max(-1, keepdims=True), 1e-4)
-
-        rows = 2 * crowd + 8
-        self.pose = np.zeros((rows, *x.shape[1:]), np.float32)
-        self.weight = np.ones((rows, x.shape[1]), np.float32)
-        self.velocity = np.zeros((rows, x.shape[2]), np.float32)
-        self.size = np.ones(rows, np.float32)
-        self.last, self.count = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
-        self.track, self.identity = np.full(rows, -1), np.full(rows, -1)
 
     def run(self, frame: np.ndarray, identity: np.ndarray) -> np.ndarray:
         """The track of each pose."""

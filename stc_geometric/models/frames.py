@@ -63,7 +63,7 @@ class FrameNetwork(Module):
         return self.classify(x, present)[1]
 
     def classify(self, x: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Returns the network's features, ``[N, ceil(T / stride), features]``, and the logits."""
+        """Returns the network's features, averaged over the window, and the logits."""
         backbone, frames = self.backbone, x.size(2)
         features = backbone.forward_frames(x, present)
         coarse = torch.cat([self.features(features), backbone.head(backbone.drop(features))], 2)
@@ -76,7 +76,7 @@ class FrameNetwork(Module):
         hidden = hidden + ((F.gelu(self.pose(poses)) * seen).sum(1) / seen.sum(1).clamp(min=1)).mT
         for layer in self.layers:
             hidden = hidden + layer(hidden)
-        return features, _stretched(logits + self.out(hidden.mT).mT, self.step).mT
+        return features.mean(1), _stretched(logits + self.out(hidden.mT).mT, self.step).mT
 
     def forward_features(self, x: Tensor, present: Tensor | None = None) -> Tensor:
         """The network's pooled features."""

@@ -63,7 +63,7 @@ def plot_timeline(spans: Sequence[Span]) -> Figure:
     for row, label in enumerate(labels):
         bars = [(span.start, span.end - span.start) for span in spans if span.label == label]
         axes.broken_barh(bars, (row - 0.4, 0.8), color="0.85" if label is None else f"C{row}")
-    axes.set_yticks(range(len(labels)), ["(nobody)" if label is None else as_text(label) for label in labels])
+    axes.set_yticks(range(len(labels)), ["(none)" if label is None else as_text(label) for label in labels])
     axes.set(xlabel="frame", xlim=(0, spans[-1].end), ylim=(len(labels) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.3)
     return figure

@@ -13,7 +13,6 @@ from stc_geometric.datasets import DATASETS, Footprint, SkeletonDataset, Skeleto
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike
 from stc_geometric.inference import Recognizer
-from stc_geometric.inference.frames import label_frames
 from stc_geometric.inference.model_file import OwnModels
 from stc_geometric.inference.recognizer import operators_for
 from stc_geometric.progress import logger, track
@@ -30,8 +29,8 @@ def score(recognizer: Recognizer, dataset: Any, trained: Collection[str] = ()) -
     with operators_for(int(dataset.frames.sum()) // recognizer.file.framing.window * 2, recognizer):
         for index in track(range(len(dataset)), "Evaluating", len(dataset)):
             frames = int(dataset.frames[index])
-            labels, probabilities = label_frames(
-                recognizer, partial(dataset.window, index), frames, rates[index]
+            labels, probabilities = recognizer.label_pieces(
+                partial(dataset.window, index), frames, rates[index]
             )
             predicted.append(labels.numpy())
             probability.append(probabilities[torch.arange(frames), labels].numpy())

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -12,12 +13,14 @@ from stc_geometric.datasets import DATASETS, Footprint, Splits
 from stc_geometric.errors import InputError, import_extra
 from stc_geometric.files import read_json
 from stc_geometric.inference import Member, ModelFile, Recognizer
+from stc_geometric.inference.recognizer import operators_for
 from stc_geometric.models import FAMILIES
 from stc_geometric.models.base import evaluating
 from stc_geometric.models.frames import FrameNetwork
 from stc_geometric.models.own import family_of
 from stc_geometric.progress import logger
 from stc_geometric.reports import Metrics
+from stc_geometric.training.calibration import calibrate
 from stc_geometric.training.evaluation import score
 from stc_geometric.training.launching import launch
 from stc_geometric.training.loop import Loop
@@ -117,7 +120,9 @@ def train(
         ).fit()
         if not leads:
             return None
-        file.save(run.model)
+        with operators_for(2 * len(examples.labels)):
+            novelty = calibrate(Recognizer(file, fabric.device), examples, plan.pipelines)
+        replace(file, novelty=novelty).save(run.model)
         recognizer = Recognizer(
             ModelFile.load(run.model, settings.model), fabric.device
         )  # what users will load

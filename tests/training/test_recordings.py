@@ -11,7 +11,8 @@ from stc_geometric import Recognizer
 from stc_geometric.cli import main
 from stc_geometric.data import Clips
 from stc_geometric.datasets import load_splits
-from stc_geometric.inference.frames import Framing, decode, frame_logits, recording_logits
+from stc_geometric.inference.decoding import decode
+from stc_geometric.inference.frames import Framing, frame_logits, recording_logits
 from stc_geometric.training.recordings import IGNORED, Windows, make_framing, mirror_twins
 from tests.samples import write_recordings
 
@@ -99,7 +100,7 @@ def test_decoding_finds_the_best_of_all_paths():
 
     for logits in 2 * np.random.default_rng(0).normal(size=(20, 6, 3)):
         best = max(product((0, 1, -1), repeat=6), key=lambda path: worth(path, logits))
-        assert decode(torch.from_numpy(logits), costs).tolist() == list(best)
+        assert decode(torch.from_numpy(logits), [*costs, 0]).tolist() == list(best)
 
 
 def test_a_long_recording_is_labelled_in_bounded_pieces_at_any_rate():
