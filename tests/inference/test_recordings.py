@@ -37,6 +37,7 @@ def test_scenes_between_gaps_get_their_own_labels(recognizer, clips):
     seen=st.lists(st.booleans(), min_size=1, max_size=40), stride=st.integers(1, 4), extra=st.integers(0, 9)
 )
 def test_spans_tile_the_recording_and_label_every_seen_frame(recognizer, seen, stride, extra):
+    recognizer = Recognizer(recognizer.file, reject=False)
     x = torch.randn(len(seen), 20, 3) * torch.tensor(seen)[:, None, None]
     spans = timeline(recognizer, x, window=stride + extra, stride=stride)
     assert (spans[0].start, spans[-1].end) == (0, len(seen))
