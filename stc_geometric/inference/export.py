@@ -54,8 +54,8 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
     """
     if Path(path).suffix.lower() != ".onnx":
         raise InputError(f"{path}: expected a file name that ends in .onnx.")
-    import_extra("onnxscript", "onnx")
-    logger.info("Exporting. This takes about half a minute for each network.")
+    optimizer = import_extra("onnxscript.optimizer", "onnx")
+    logger.info("Exporting. This takes about a minute for each network.")
     keypoints = torch.ones(
         2, 3, 2 * file.framing.window + 1 if file.framing else 5, file.skeleton.num_joints, file.channels
     )
@@ -74,9 +74,12 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
             output_names=["probabilities"],
             dynamic_shapes=[axes] * len(inputs),
             dynamo=True,
+            optimize=False,  # its search for patterns is quadratic in the nodes, and runtimes do their own
             verbose=False,
         )
     assert program is not None
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
     program.model.metadata_props["classes"] = orjson.dumps(list(file.classes)).decode()
