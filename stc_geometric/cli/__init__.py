@@ -26,6 +26,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "poses": videos.poses,
     "predict": clips.predict,
     "timeline": timelines.timeline,
+    "watch": videos.watch,
     "inspect": clips.inspect,
     "plot": plots.plot,
     "plot-kernels": plots.plot_kernels,

@@ -5,10 +5,25 @@ import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from stc_geometric.cli.arguments import Overwrite, PathArguments
+import tyro
+
+from stc_geometric.cli.arguments import (
+    Overwrite,
+    OwnModel,
+    PathArgument,
+    PathArguments,
+    ReadingOptions,
+    Reject,
+)
+from stc_geometric.cli.output import print_json
 from stc_geometric.errors import InputError
+from stc_geometric.reading import Reading
+
+RUNS_PER_SECOND = 6  # of the model in `stc watch`, which leaves most of the time to the estimator
 
 
 def poses(videos: PathArguments, out: Path, estimator: str = "body", overwrite: Overwrite = False) -> None:
@@ -45,6 +60,56 @@ def poses(videos: PathArguments, out: Path, estimator: str = "body", overwrite: 
     print(f"Wrote the poses of {len(targets) - failures:,} of {len(targets):,} files to {out}")
     if failures:
         raise SystemExit(1)
+
+
+def watch(
+    run: PathArgument,
+    source: tyro.conf.Positional[str],
+    window: int | None = None,
+    device: str = "auto",
+    reject: Reject = True,
+    model: OwnModel = (),
+    reading: ReadingOptions = Reading(),
+) -> None:
+    """Follow a camera or a video, and print a JSON line as each action starts and ends.
+
+    Args:
+        run: A run folder or model file.
+        source: A camera's number, from 0, or a video, which is played at its own speed.
+        window: Frames that a model of clips sees at once. Defaults to as long as the median training clip lasts.
+        device: auto, cpu, cuda or cuda:N.
+    """
+    import torch
+
+    from stc_geometric.inference import Recognizer, Stream
+    from stc_geometric.io.video.estimator import choose
+    from stc_geometric.io.video.feed import Feed
+    from stc_geometric.progress import logger
+
+    def show(events: Sequence[Any]) -> None:
+        for event in events:
+            print_json(asdict(event))
+            sys.stdout.flush()
+
+    recognizer = Recognizer.load(run, device, model, reading, reject)
+    kind = choose(recognizer.reading.estimator, recognizer.skeleton)
+    feed = Feed(int(source) if source.isdecimal() else Path(source), kind)
+    stream = Stream(recognizer, window, fps=feed.fps)
+    stream.every = max(round(stream.fps / RUNS_PER_SECOND), 1)
+    threads, seen = torch.get_num_threads(), False
+    torch.set_num_threads(1)  # idle workers spin, on the cores that decode and estimate
+    try:
+        with closing(iter(feed)) as frames:
+            for seconds, frame in frames:
+                stream.push(frame, seconds=seconds)
+                seen |= frame.num_people > 0
+                show(stream.events())
+    finally:
+        torch.set_num_threads(threads)
+        show(stream.finish())
+        if feed.arrived:
+            nobody = "" if seen else " Nobody was found in them."
+            logger.info(f"Dropped {feed.dropped:,} of {feed.arrived:,} pictures.{nobody}")
 
 
 def import_estimators(arguments: Sequence[str]) -> list[str]:

@@ -19,7 +19,7 @@ from stc_geometric.io.video.decoding import SUFFIXES, Video
 from stc_geometric.progress import progress_bar
 
 OUTPUT_SUFFIXES = (".mp4", ".mov", ".mkv")
-COLOURS = ("#56b4e9", "#e69f00", "#00c896", "#f0e442", "#ee8fc4", "#ff6e32")  # told apart by the colour-blind
+COLOURS = ("#e69f00", "#56b4e9", "#00c896", "#f0e442", "#ee8fc4", "#ff6e32")  # told apart by the colour-blind
 FAINT = 0.3  # joints with a lower score, such as those outside the picture, are not drawn
 MAX_COUNTS = 8
 
@@ -33,6 +33,8 @@ class Labelled(Protocol):
     def end(self) -> int: ...
     @property
     def label(self) -> str | None: ...
+    @property
+    def repetitions(self) -> int | None: ...
 
 
 def write_labelled(video: PathLike, poses: SkeletonData, spans: Iterable[Labelled], out: PathLike) -> None:
@@ -41,7 +43,7 @@ def write_labelled(video: PathLike, poses: SkeletonData, spans: Iterable[Labelle
     Args:
         video: The video.
         poses: What ``read`` gave for it, in any layout.
-        spans: Its labelled spans. Each adds one to its label's count as it starts.
+        spans: Its labelled spans. A label's count rises with each repetition, at even steps through the span.
         out: An ``.mp4``, ``.mov`` or ``.mkv`` file. It is replaced.
     """
     video, out = Path(video), Path(out)
@@ -50,6 +52,12 @@ def write_labelled(video: PathLike, poses: SkeletonData, spans: Iterable[Labelle
     with blame(video):
         source = Video(video)
     waiting = sorted((span for span in spans if span.label), key=lambda span: -span.start)
+    ticks = [
+        (frame, str(span.label))
+        for span in waiting
+        for frame in np.linspace(span.start, span.end, span.repetitions or 1, endpoint=False)
+    ]
+    ticks.sort(reverse=True)
     current: list[Labelled] = []
     counts: Counter[str] = Counter()
     rate = Fraction(source.fps or 1).limit_denominator(1001)
@@ -64,7 +72,8 @@ def write_labelled(video: PathLike, poses: SkeletonData, spans: Iterable[Labelle
         for number, picture in pictures:
             while waiting and waiting[-1].start <= number:
                 current.append(waiting.pop())
-                counts[str(current[-1].label)] += 1
+            while ticks and ticks[-1][0] <= number:
+                counts[ticks.pop()[1]] += 1
             current = [span for span in current if span.end > number]
             image = draw(picture, poses, number, [str(span.label) for span in current], counts)
             if not number:  # players want even sizes, and colours that say how they are coded

@@ -15,14 +15,13 @@ from stc_geometric.facts import Facts
 from stc_geometric.io.source import blame
 from stc_geometric.io.video.decoding import Video, camera
 from stc_geometric.io.video.estimator import Checked, Estimator
-from stc_geometric.io.video.slots import LiveSlots
 
 BACKLOG = 5  # pictures that may wait, so that one slow step drops none
 Pictures = Generator[tuple[float, np.ndarray], None, None]
 
 
 class Feed:
-    """Yields the seconds since the start and a one-frame clip, for each picture that there is time for.
+    """Yields the seconds since the start and a one-frame clip of unordered people, for each picture there is time for.
 
     Args:
         source: A camera's number or a video.
@@ -43,12 +42,11 @@ class Feed:
             self.fps = self._video.fps
 
     def __iter__(self) -> Generator[tuple[float, SkeletonData], None, None]:
-        estimate, slots = Checked(self.estimator), LiveSlots()
+        estimate = Checked(self.estimator)
         skeleton = estimate.skeleton
 
         def clip(seconds: float, picture: np.ndarray) -> tuple[float, SkeletonData]:
-            poses = slots(estimate(picture, seconds))
-            values = torch.from_numpy(poses)[:, None]
+            values = torch.from_numpy(estimate(picture, seconds))[:, None]
             facts = Facts(self.fps, (picture.shape[1], picture.shape[0]), "pixels", up=1)
             return seconds, SkeletonData(values[..., :-1], values[..., -1], skeleton=skeleton, facts=facts)
 

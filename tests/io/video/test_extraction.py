@@ -141,16 +141,6 @@ def test_a_name_is_never_imported(tmp_path, monkeypatch):
         choose("trap:Estimator")
 
 
-def test_a_feed_keeps_slots(tmp_path, monkeypatch):
-    monkeypatch.setattr("stc_geometric.io.video.feed.BACKLOG", 100)
-    frames = list(Feed(crossing(tmp_path / "a.mp4"), Squares))
-    assert [round(120 * seconds) for seconds, _ in frames] == list(range(40))
-    heights = {
-        (slot, y // 32) for _, clip in frames for slot, y in enumerate(clip.x[:, 0, 1, 1].tolist()) if y
-    }
-    assert heights == {(0, 0), (1, 1)}
-
-
 def test_a_feed_drops_what_there_is_no_time_for(tmp_path):
     feed, numbers = Feed(crossing(tmp_path / "a.mp4"), Squares), []
     for seconds, _ in feed:
