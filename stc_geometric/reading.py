@@ -58,8 +58,16 @@ class Reading:
     keep_labels: str | None = None
 
     def over(self, other: Reading) -> Reading:
-        """These choices, and those of ``other`` where none is made here."""
-        return Reading.from_dict(other.to_dict() | self.to_dict())
+        """These choices, and those of ``other`` where none is made here.
+
+        That folders labelled a model's training clips says nothing of later files, which may hold many clips.
+        """
+        stored = {
+            name: value
+            for name, value in other.to_dict().items()
+            if (name, value) != ("label_column", "none")
+        }
+        return Reading.from_dict(stored | self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:
         """The choices that are made, as JSON values."""

@@ -103,18 +103,18 @@ def _prepared(
 
 def _labelled(recognizer: Recognizer, waiting: list[_Waiting], total: int) -> Iterator[FileResult]:
     """Where a batch fails, its halves are tried, so that only the clip at fault goes without a label."""
-    results: Sequence[Prediction | InputError]
+    results: list[Prediction | InputError]
     try:
         with operators_for(total):
-            results = recognizer.predict_prepared([entry.data for entry in waiting])
+            results = [*recognizer.predict_prepared([entry.data for entry in waiting])]
     except (InputError, MemoryError, RuntimeError) as error:
         results = [_reported(error, str(waiting[0].path))]
     if len(results) < len(waiting):
         for half in (waiting[: len(waiting) // 2], waiting[len(waiting) // 2 :]):
             yield from _labelled(recognizer, half, total)
         return
-    for (path, clip, person, _), result in zip(waiting, results, strict=True):
-        yield FileResult(path, person, result).about(clip)
+    for at, (path, clip, person, _) in enumerate(waiting):
+        yield FileResult(path, person, results[at]).about(clip)
 
 
 def _reported(error: Exception, name: str) -> InputError:

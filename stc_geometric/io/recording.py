@@ -71,7 +71,7 @@ class Recording:
         """Whether somebody is seen outside its cuts."""
         if not self.cuts:
             return False
-        seen = self.x.any((0, 2, 3))
+        seen = np.asarray(self.x.any((0, 2, 3)))
         for cut in self.cuts:
             seen[cut.start : cut.end] = False
         return bool(seen.any())

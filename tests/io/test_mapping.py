@@ -186,6 +186,20 @@ def test_a_mapping_is_settled_once_and_holds_for_files_without_labels(tmp_path, 
     assert_same_people(read(saved(tmp_path, table(HAND)), "hand21", stored).x, HAND[None])
 
 
+def test_a_class_number_after_joints_that_start_with_zeros(tmp_path):
+    x = (HAND - HAND[:, :1])[..., :2]
+    np.savetxt(tmp_path / "a.csv", np.column_stack([x.reshape(12, -1), [0, 1, 2] * 4]), delimiter=",")
+    assert_same_people(read(tmp_path / "a.csv").x, x[None])
+
+
+def test_a_models_mapping_leaves_other_files_as_they_are(tmp_path):
+    stored = Reading(label_column="none", joint_columns="1:43?", time_column="time?", time_unit="ms")
+    np.savetxt(tmp_path / "a.txt", HAND.reshape(12, -1))
+    assert_same_people(read(tmp_path / "a.txt", "hand21", stored).x, HAND[None])
+    path = saved(tmp_path, table(HAND, frame=range(12), label=[*"aaaabbbbaaaa"]))
+    assert [clip.facts.fps for clip in read_clips(path, "hand21", Reading().over(stored))] == [None] * 3
+
+
 def test_most_files_decide_whether_the_third_value_is_a_score(tmp_path):
     for take, low in enumerate((-1, -1, 0.1)):
         np.save(tmp_path / f"{take}.npy", np.random.default_rng(take).uniform(low, 1, (9, 17, 3)))

@@ -95,7 +95,7 @@ def test_long_table_with_people_and_named_joints(tmp_path):
         ("frame,a_x,a_y,b_x,b_y\n0,1,2,3,4\n1,1,2,3,4\n0,1,2,3,4\n", "holds 2 clips"),
         ("frame,joint,x,y\n0,a,1,2\n0,a,1,2\n", "joint twice"),
         ("frame,x0,y0,x1,y1\n0,1,2,3,4\n", "--skeleton"),
-        ("1,2,3,4\n1,2,3,4\n", "no header"),
+        ("5,2,3,4\n1,2,3,4\n", "no header"),
     ],
 )
 def test_doubtful_table_is_refused_with_its_cause(tmp_path, text, cause):

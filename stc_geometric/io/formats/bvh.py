@@ -65,7 +65,7 @@ def _read(source: Source, _: Request) -> Recording:
             f"it declares {frames} frames of {width} values, but has {len(values)} values. Copy it again."
         )
     channels = iter(values.reshape(frames, width).T)
-    x, turns = np.zeros((frames, len(joints), 3)), []
+    x, turns = np.zeros((frames, len(joints), 3)), list[Rotation]()
     for index, joint in enumerate(joints):
         shift, turn = np.tile(np.array(joint.offset, float), (frames, 1)), Rotation.identity(frames)
         for name in joint.channels:

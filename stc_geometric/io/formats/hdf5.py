@@ -71,7 +71,7 @@ def read_frame(source: Source) -> tuple[list[tuple[str, ...]], np.ndarray, np.nd
             blocks = [
                 (unpickle(bytes(group["table"].attrs[f"{field}_kind"])), table[field]) for field in fields
             ]
-            index = table["index"]
+            index: Any = table["index"]
         else:
             blocks = [
                 (_labels(group, f"block{block}_items"), values(group[f"block{block}_values"]))

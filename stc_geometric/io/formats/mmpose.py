@@ -40,7 +40,7 @@ def _instances(frame: Any) -> list[dict[str, Any]]:
 def _read(source: Source, _: Request) -> Recording:
     document, meta = source.json(), None
     if isinstance(document, OBJECT) and "instance_info" in document:
-        document, meta = document["instance_info"] or [[]], document.get("meta_info")
+        meta, document = document.get("meta_info"), document["instance_info"] or [[]]
     frames = numbered_frames(document, lambda value: isinstance(value, LIST) and _is_instance(value[0]))
     return _recording(((number, _instances(frame)) for number, frame in frames), meta)
 
@@ -52,7 +52,7 @@ def _read_files(frames: Frames, _: Request) -> Recording:
 def _recording(
     found: Iterable[tuple[Any, list[dict[str, Any]]]], meta: dict[str, Any] | None = None
 ) -> Recording:
-    points, scores, frames, listed, identities = Stack("keypoints"), Stack("scores"), [], [], []
+    points, scores, frames, listed, identities = Stack("keypoints"), Stack("scores"), list[Any](), [], []
     scored = True
     for number, people in found:
         listed.append(number)

@@ -100,7 +100,7 @@ def select_actors(data: SkeletonData) -> SkeletonData:
         A clip of one or two people, neither centred nor padded. It has no frames if nobody is in it.
     """
     x = data.x.numpy()
-    present = x.reshape(*x.shape[:2], x.shape[2] * x.shape[3]).any(-1)
+    present = np.asarray(x.reshape(*x.shape[:2], x.shape[2] * x.shape[3]).any(-1))
     bodies = np.flatnonzero(present.any(-1))
     if len(bodies) < 2:
         actors = x[bodies[0], present[bodies[0]]][None] if len(bodies) else x[:1, :0]

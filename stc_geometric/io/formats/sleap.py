@@ -31,8 +31,10 @@ def _read_hdf5(source: Source, _: Request) -> Recording:
             raise InputError("it is a SLEAP project. Export its poses with File > Export Analysis HDF5.")
 
         def ordered(name: str) -> np.ndarray:
-            usual = [axis for axis in ("track", "xy", "node", "frame") if axis in _AXES[: root[name].ndim]]
-            axes = orjson.loads(root[name].attrs["dims"]) if "dims" in root[name].attrs else usual
+            usual: list[str] = [
+                axis for axis in ("track", "xy", "node", "frame") if axis in _AXES[: root[name].ndim]
+            ]
+            axes: list[str] = orjson.loads(root[name].attrs["dims"]) if "dims" in root[name].attrs else usual
             return hdf5.values(root[name]).transpose([axes.index(axis) for axis in _AXES[: len(axes)]])
 
         x, score = ordered("tracks"), ordered("point_scores") if "point_scores" in root else None

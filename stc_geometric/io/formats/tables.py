@@ -150,13 +150,11 @@ def sheets(source: Source) -> Iterator[tuple[str, Grid]]:
                 "bytes",
             )
             file.seek(0)
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", DeprecationWarning
-            )  # of a default that older releases cannot be given
-            book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(file)
     for name in book.sheet_names:
-        with opening("a spreadsheet"):
+        with opening("a spreadsheet"), warnings.catch_warnings():
+            # It warns of a default that its older releases have no argument for.
+            warnings.simplefilter("ignore", DeprecationWarning)
             rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
         grid = Grid(lambda rows=rows: ((line, list(map(_cell, row))) for line, row in enumerate(rows, 1)))  # type: ignore[misc]
         yield name, grid

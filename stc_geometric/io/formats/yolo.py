@@ -110,7 +110,7 @@ def _detections(frame: Any) -> list[dict[str, Any]]:
 
 
 def _read_detections(found: Iterable[tuple[Any, list[dict[str, Any]]]]) -> Recording:
-    points, frames, listed, identities = Stack("keypoints"), [], [], []
+    points, frames, listed, identities = Stack("keypoints"), list[Any](), [], []
     keys = ["x", "y", "visible"]
     for number, people in found:
         listed.append(number)

@@ -125,7 +125,8 @@ def named_joints(
     points: np.ndarray, fields: Sequence[str], labels: Sequence[str], wanted: Skeleton | None
 ) -> Joints:
     """Joints ``[..., V, fields]`` that the file labels."""
-    return _finish(*_split(points, fields), *by_labels(tuple(labels), wanted))
+    x, score = _split(points, fields)
+    return _finish(x, score, *by_labels(tuple(labels), wanted))
 
 
 def bare_joints(

@@ -25,7 +25,7 @@ def apart(x: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def is_detection_order(x: np.ndarray) -> bool:
     """Whether the slots of ``x [M, T, V, C]`` only count each frame's poses, so that people swap between them."""
-    present = x.any((2, 3))
+    present = np.asarray(x.any((2, 3)))
     if len(x) < 2 or (present[1:] & ~present[:-1]).any():
         return False
     known = _known(x[:, :, :33])

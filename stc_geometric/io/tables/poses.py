@@ -109,14 +109,14 @@ def _of_lists(joints: list[Any], sample: list[Any], labels: tuple[str, ...] | No
 def pose_of(node: Any, announced: bool) -> Pose | None:
     """The pose that ``node`` is. ``announced`` says that its key speaks of poses, so that it may be small."""
     if isinstance(node, _LISTS):
-        first = node[0] if node and node[0] else next((item for item in node if item), None)
+        first: Any = node[0] if node and node[0] else next((item for item in node if item), None)
         if is_joint(first):
-            return _of_objects(list(node), first)  # type: ignore[arg-type]
+            return _of_objects(list(node), first)
         labelled = isinstance(first, _LISTS) and len(node) > 4 and type(first[0]) is str
         if labelled and (labels := _leading_labels(node)):
             return _of_lists([joint[1:] for joint in node], first[1:], labels)
         if _is_point(first) and len(node) > (1 if announced else 4):
-            return _of_lists(list(node), first)  # type: ignore[arg-type]
+            return _of_lists(list(node), first)
         flat = isinstance(first, _NUMBER) and len(node) >= (4 if announced else 16) and node[-1] != []
         return (
             Pose(None, None, 0, list(node)) if flat and (first or isinstance(node[0], int | float)) else None
@@ -135,7 +135,7 @@ def pose_of(node: Any, announced: bool) -> Pose | None:
         )
     members = {name: value for name, value in node.items() if isinstance(value, (*_LISTS, dict)) and value}
     for is_one, build in ((is_joint, _of_objects), (_is_point, _of_lists)):
-        found = {
+        found: dict[str, Any] = {
             str(name): value
             for name, value in members.items()
             if is_one(value) and "box" not in str(name).lower()

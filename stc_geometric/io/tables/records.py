@@ -146,7 +146,7 @@ def _levels(walker: Walker, paths: np.ndarray) -> _Levels:
         framed = any(has("frame", outer) for outer in range(depth))
         return framed or (depth > varying[0] and len(np.unique(paths[:, depth])) <= FEW + 1)
 
-    people = []
+    people: list[int] = []
     while varying and counts_people(varying[-1], not people):
         people.append(varying.pop())
     time = varying.pop() if varying else None
@@ -243,11 +243,11 @@ def _joints(walker: Walker, place: np.ndarray, count: int, request: Request) -> 
         points = blocks[0][0]
     else:
         points = np.full((count, len(labels), width), np.nan)
-        for values, own_fields, rows, joints in blocks:
+        for values, own_fields, poses, places in blocks:
             for at, name in enumerate(own_fields or range(min(values.shape[2], width))):
                 if fields is None or name in fields or not own_fields:
                     channel = fields.index(name) if fields and own_fields else at
-                    points[rows[rows >= 0, None], joints, channel] = values[rows >= 0, :, at]
+                    points[poses[poses >= 0, None], places, channel] = values[poses >= 0, :, at]
     unnamed = not several and not any(kind[1] for kind in stacks)
     if fields is None:
         return bare_joints(points, *request, None if unnamed else list(labels))

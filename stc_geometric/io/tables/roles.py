@@ -76,10 +76,10 @@ class _Finder:
         mapping = Reading(
             time_column=found.time_name if found.time_name in self.names else None,
             time_unit=unit,  # type: ignore[arg-type]
-            person_column=found.person and found.person.name,
+            person_column=found.person.name if found.person else None,
             clip_column="+".join(column.name for column in found.clips if column.name != found.time_name)
             or None,
-            label_column=found.label and found.label.name,
+            label_column=found.label.name if found.label else None,
         )
         # Names in brackets stand for the levels of JSON and the labels of arrays, which need no option.
         found.mapping = Reading.from_dict(
@@ -105,8 +105,13 @@ class _Finder:
         pictures = [c for c in self.offered("image") if _PICTURE.search(self.column(c).values[0])]
         for index in [*counts[:1], *clocks, *pictures]:
             column = self.column(index)
-            stored = self.reading.time_column is not None and not given
-            times, unit = self._values(column, None if stored else self.reading.time_unit, index in frames)
+            # A stated unit is that of the stated column, or else of the clock rather than the frame numbers.
+            meant = (
+                index in given
+                if given
+                else self.reading.time_column is None and (index in clocks or not clocks)
+            )
+            times, unit = self._values(column, self.reading.time_unit if meant else None, index in frames)
             if times is None and index in counts:
                 times = self._named_frames(column)
             if times is None:
@@ -122,7 +127,7 @@ class _Finder:
         known = (
             found.time_name and found.unit != "ticks" and (found.unit != "frames" or self.reading.time_unit)
         )
-        return found.unit if known else None
+        return found.unit if known and not str(found.time_name).startswith("(") else None
 
     def _named_frames(self, column: Column) -> np.ndarray:
         """Names such as ``3-12`` or ``walk_12.jpg`` number the frames of several videos. Others are only sorted."""
@@ -167,13 +172,13 @@ class _Finder:
             return numbers is None
         numbers = numbers[~np.isnan(numbers)]
         steps = np.diff(numbers)
-        back = np.count_nonzero(steps < 0) / max(np.count_nonzero(steps), 1)
+        back = int((steps < 0).sum()) / max(int((steps != 0).sum()), 1)
         return back < 0.3 or (len(np.unique(numbers)) > 1 and clock.is_even(np.unique(numbers)))
 
     def _is_clip(self, index: int) -> bool:
         """A column that differs in every row only numbers the rows. So may one that says how a frame was found."""
         column = self.column(index)
-        runs = np.count_nonzero(np.diff(column.codes)) + 1
+        runs = int(np.count_nonzero(np.diff(column.codes))) + 1
         hinted = index in self.rows.hints.get("clip", ())
         return hinted or (
             1 < len(column.values) < len(column.codes) and (runs <= len(column.codes) / 2 or self._repeats())
@@ -185,12 +190,8 @@ class _Finder:
             return False
         moment = np.unique(np.nan_to_num(self.found.times, nan=-np.inf), return_inverse=True)[1]
         codes = [moment, *(column.codes for column in (*self.found.clips, *also))]
-        key = (
-            combined([code[self.somebody] for code in codes], int(self.somebody.sum()))
-            if self.somebody.any()
-            else []
-        )
-        return len(np.unique(key)) < len(key)
+        poses = int(self.somebody.sum())
+        return poses > 0 and int(combined([code[self.somebody] for code in codes], poses).max()) + 1 < poses
 
     def _person(self) -> list[int]:
         """A name such as ``pose`` or ``id`` means a person only where it tells a frame's poses apart."""
@@ -208,7 +209,7 @@ class _Finder:
 
     def _interleaved(self, column: Column) -> bool:
         """Values in blocks, with frames that start again in each, are clips or labels, unless in a long table."""
-        return self.rows.at is not None or np.count_nonzero(np.diff(column.codes)) >= len(column.values)
+        return self.rows.at is not None or int(np.count_nonzero(np.diff(column.codes))) >= len(column.values)
 
     def _label(self) -> list[int]:
         offered = self.offered("label") or named_for("label", self.names, self.rows.others)[:1]

@@ -202,9 +202,7 @@ def _bare(table: Table, request: Request) -> Rows:
     numeric = [
         column
         for column in range(width)
-        if MAX_EXTRAS <= column < width - MAX_EXTRAS
-        or not _marks(table, column)
-        or table.column(column).values == ["0"]
+        if MAX_EXTRAS <= column < width - MAX_EXTRAS or _marks(table, column) < 1
     ]
     if len(numeric) < 4 or table.column(numeric[len(numeric) // 2]).numbers is None:
         raise InputError(
@@ -228,7 +226,10 @@ def _spans(table: Table, request: Request) -> list[tuple[int, int, bool]]:
                 f"--joint-columns {value} gives {end - first} of its {width} columns, which is not the same number "
                 "of values for each joint of a known layout. Check it, --skeleton and --joint-values."
             )
-        spans += [(first, end, True)] * fits
+        count = request.skeleton and request.skeleton.num_joints
+        spans += [(first, end, True)] * (
+            fits and (binding or not count or joints_in(width, *request) != count)
+        )
         if binding:
             return spans
     # A header such as label,f0,f1,... or that of pandas
@@ -242,26 +243,34 @@ def _spans(table: Table, request: Request) -> list[tuple[int, int, bool]]:
         extras = [*range(low, low + before), *range(high - after, high)]
         inside = [column for column in marks if column not in extras]
         weakest = min(map(marks.__getitem__, extras), default=4)
-        fits = joints_in(high - after - low - before, *request)
+        fits = joints_in(high - after - low - before, *request) is not None
         if fits and weakest and all(marks[column] < 3 for column in inside):
             options.append((len(extras), -weakest, after, (low + before, high - after, weakest > 1)))
     return spans + [option[-1] for option in sorted(options)]
 
 
-def _marks(table: Table, index: int) -> int:
-    """How surely a column is no coordinate: 3 for a name or text, 2 if it counts up, 1 for few whole numbers."""
-    name, column = table.names[index], table.column(index)
+def _marks(table: Table, index: int) -> float:
+    """How surely a column is no coordinate: 3 for a name or text, 2 if it counts up, 1 for whole numbers.
+
+    A column of zeros may as well be a missing joint, or the wrist that the others are measured from.
+    """
+    name = table.names[index]
     if (
         not name
         or name.startswith("Unnamed")
         or any(columns.rank(name, role) is not None for role in columns.ROLES)
     ):
         return 3
-    if (values := column.numbers) is None:
+    try:
+        values = table.numbers([index])[:, 0]
+    except InputError:
+        column = table.column(index)
         texts = [value for value in column.values if not is_number(value) and value.lower() not in MISSING]
         return 3 * (2 * len(texts) > len(column.values))
     if not len(values := values[~np.isnan(values)]):
         return 0
+    if not values.any():
+        return 0.5
     steps, whole = np.diff(values), bool((values == np.round(values)).all())
     if len(steps) and (steps > 0).all() and (whole or len(steps) > 8 or values[0] == 0):
         return 2
@@ -276,7 +285,7 @@ def _roles_by_values(table: Table, others: list[int]) -> dict[str, list[int]]:
         if not column.name.isdecimal():
             continue
         if column.numbers is not None:
-            role = {1: "label", 2: "time"}.get(_marks(table, index), "")
+            role = {0.5: "label", 1: "label", 2: "time"}.get(_marks(table, index), "")
         elif clock.seconds(column.values[:3]) is not None:
             role = "time"
         else:

@@ -163,7 +163,7 @@ def _stacked(joints: Joints, classes: Column | None, format: str, stem: str) -> 
     take = 0
     for index in range(len(joints.x)):
         clip = _clip(joints, index, format)
-        frames = clip.x.shape[1] - int(clip.x.any((0, 2, 3))[::-1].argmax())  # stacking pads short clips
+        frames = clip.x.shape[1] - int(np.flip(clip.x.any((0, 2, 3))).argmax())  # stacking pads short clips
         clip.x, clip.score = clip.x[:, :frames], None if clip.score is None else clip.score[:, :frames]
         # Windows that slide over a video share frames.
         first = clip.x[:, :1]

@@ -118,6 +118,8 @@ class Table:
         cells: Any = _parse(source, grid, start, names) if source and source.size > SMALL_BYTES else None
         if cells is None:
             cells = _gather(rows(), len(names))
+        if not len(cells[0]):
+            raise InputError("it has a header but no frames.")
         last = Table(names, cells).cells(0, max(len(cells[0]) - 2, 0))
         if len(set(last)) == 2 and str(last[1]).strip().lower() in (
             "total",

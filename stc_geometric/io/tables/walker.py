@@ -191,8 +191,8 @@ class Walker:
                 return False
         if found:
             self.keys.setdefault(len(path), columns.squeezed(key))
-            for entry in empty:  # frames in which nobody was found
-                self.row(*entry)
+            for place, scalars in empty:  # frames in which nobody was found
+                self.row(place, scalars)
         return found
 
     def _part(
