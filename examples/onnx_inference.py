@@ -22,5 +22,5 @@ if "scores" in [item.name for item in session.get_inputs()]:
 
 (probabilities,) = session.run(["probabilities"], inputs)[0]
 if np.isnan(probabilities).any():
-    sys.exit("nobody is in this clip")
+    sys.exit("nobody is in this clip, or it is like none of the classes")
 print(f"{classes[probabilities.argmax()]} ({probabilities.max():.1%})")

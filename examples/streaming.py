@@ -1,4 +1,4 @@
-"""Labels a feed a frame at a time. A pose file stands in for the camera.
+"""Prints when each person's actions start and end, a frame at a time. A pose file stands in for the camera.
 
 python examples/streaming.py RUN FILE
 """
@@ -10,12 +10,15 @@ from stc_geometric.inference import Stream
 
 recognizer = Recognizer.load(sys.argv[1])
 recording = recognizer.read(sys.argv[2])
-stream = Stream(recognizer)
+stream = Stream(recognizer, fps=recording.facts.fps)
 
-shown = ""
+
+def show(events) -> None:
+    for event in events:
+        print(f"{event.seconds:.2f} s: person {event.person} {event.event}s {event.label}")
+
+
 for frame in range(recording.num_frames):
-    prediction = stream.push(recording.x[:, frame], recording.score[:, frame])
-    label = prediction.label if prediction else "(nobody)"
-    if label != shown:
-        print(f"frame {frame}: {label}")
-        shown = label
+    stream.push(recording.x[:, frame], recording.score[:, frame])
+    show(stream.events())
+show(stream.finish())

@@ -63,7 +63,9 @@ def test_own_data(example, tmp_path):
 
 
 def test_streaming(example, run, actions):
-    assert example("streaming.py", run, min((actions / "test" / "bow").iterdir())).startswith("frame 0: ")
+    assert example("streaming.py", run, min((actions / "test" / "bow").iterdir())).endswith(
+        "person 0 ends bow\n"
+    )
 
 
 def test_baseline(example, tmp_path):

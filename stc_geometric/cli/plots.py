@@ -5,8 +5,9 @@ from typing import Literal
 
 import tyro
 
-from stc_geometric.cli.arguments import Overwrite, PathArgument
+from stc_geometric.cli.arguments import Overwrite, PathArgument, ReadingOptions
 from stc_geometric.files import guard_output
+from stc_geometric.reading import Reading
 
 
 def plot(
@@ -16,6 +17,7 @@ def plot(
     block: Literal[3, 6, 9] = 3,
     skeleton: str | None = None,
     overwrite: Overwrite = False,
+    reading: ReadingOptions = Reading(),
 ) -> None:
     """Draw a clip with the curves that the model follows.
 
@@ -30,7 +32,7 @@ def plot(
 
     draw = plots.animate_curves if out.suffix.lower() == ".gif" else plots.plot_curves
     with guard_output(out, overwrite):
-        plots.save(draw(Recognizer.load(run), file, block, skeleton), out)
+        plots.save(draw(Recognizer.load(run, reading=reading), file, block, skeleton), out)
     print(out)
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 BACKGROUND = -1
 MOST_DOUBT = 3.0  # that one window of a clip model can cast on a label, for each of its frames
-CLIP_COST = 0.2  # of a span of a clip model, for each frame of the window
+CLIP_COST = 0.4  # of a span of a clip model, for each frame of the window
 
 
 def clip_evidence(probabilities: Tensor, novelty: Tensor) -> Tensor:

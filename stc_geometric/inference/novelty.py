@@ -12,10 +12,12 @@ from stc_geometric.errors import InputError
 from stc_geometric.transforms.spatial import weighted_mean
 
 DIRECTIONS = 64  # of the classes' spread that are kept
-SHRINKAGE = 0.1  # of the mean variance, which is added in every direction
 FOLDS = 4
-KEPT = 0.99  # of the training clips, each judged without itself, lie within a limit,
-MARGIN = 1.15  # which is then widened for new people and cameras
+KEPT = (
+    0.98  # of the training clips and their augmented copies, each judged without itself, lie within a limit
+)
+# Augmentation changes poses more than new people do. But a network's features fit its own clips better than theirs.
+POSE_MARGIN, FEATURE_MARGIN = 0.9, 1.2
 STILL = 0.05  # body sizes of motion, below which a class is a held pose
 LEAST_MOTION = 0.3  # of that of a class's calmest clips
 TINY = 1e-6
@@ -59,13 +61,13 @@ class Spread:
         return (squares.amin(1).clamp(min=0) / self.limit.to(values.device)).sqrt()
 
     @staticmethod
-    def fit(values: Tensor, labels: Tensor, folds: Tensor) -> Spread:
+    def fit(values: Tensor, labels: Tensor, folds: Tensor, margin: float) -> Spread:
         """Sets the limit on rows that were left out of the fit, so that it holds for new ones."""
         distances = [
             Spread._without_limit(values[folds != fold], labels[folds != fold])(values[folds == fold])
             for fold in folds.unique()
         ]
-        limit = torch.cat(distances).quantile(KEPT) * MARGIN * (1 + 8 / len(values))
+        limit = torch.cat(distances).quantile(KEPT) * margin * (1 + 16 / len(values))
         whole = Spread._without_limit(values, labels)
         return Spread(whole.means, whole.basis, whole.limit * limit.square().clamp(min=1))
 
@@ -76,7 +78,7 @@ class Spread:
         means = member @ values / (member @ known).clamp(min=1)
         _, sizes, directions = torch.linalg.svd((values - means[labels]) * known, full_matrices=False)
         variances = sizes.square() / len(values)
-        floor = (SHRINKAGE * variances.sum() / values.size(1)).clamp(min=TINY**2)
+        floor = (variances.sum() / values.size(1)).clamp(min=TINY**2)  # the mean, added in every direction
         shares = (variances / (variances + floor))[:DIRECTIONS]
         return Spread(means, directions[:DIRECTIONS].T * shares.sqrt(), floor)
 
@@ -98,7 +100,8 @@ class Novelty:
     def __call__(self, x: Tensor, features: Tensor) -> Tensor:
         """How strange each preprocessed clip is as each class, ``[N, classes]``. Above 1, it is not of that class."""
         poses, features, motion = describe(x, features)
-        distance = torch.maximum(self.poses(poses), self.features(features))
+        # Within the limits, features tell other actions better than poses do, and the power lets them lead.
+        distance = torch.maximum(self.poses(poses) ** 3, self.features(features))
         frozen = self.least_motion.to(x.device) / motion[:, None].clamp(min=TINY)
         return torch.maximum(distance[:, None], frozen)
 
@@ -111,7 +114,9 @@ class Novelty:
         moves = (motion[labels == label] for label in range(classes))
         least = [LEAST_MOTION * m.quantile(0.02) if len(m) and m.median() > STILL else 0 for m in moves]
         return Novelty(
-            Spread.fit(poses, labels, folds), Spread.fit(features, labels, folds), torch.tensor(least).float()
+            Spread.fit(poses, labels, folds, POSE_MARGIN),
+            Spread.fit(features, labels, folds, FEATURE_MARGIN),
+            torch.tensor(least).float(),
         )
 
     def to_tensors(self) -> dict[str, Tensor]:

@@ -3,41 +3,41 @@
 import numpy as np
 
 from stc_geometric.data import Clips
-from stc_geometric.transforms import DropGlitches, FillGaps, Pipeline, SelectPeople
+from stc_geometric.inference.cuts import find_cuts
+from stc_geometric.transforms import Center, DropGlitches, FillGaps, Pipeline, ScaleAxes, SelectPeople
 
-CUT = 4  # a step this many times the span's quick steps is a cut in the video, and no movement
-PROMINENCE = 0.35  # of the usual swing, that a repetition must reach
 SMALLEST = 0.05  # body sizes by which the joints must swing at all
+PROMINENCE = 0.35  # of the usual swing, that a repetition must reach
+FEWEST_FRAMES = 8
 
 _REPAIR = Pipeline([SelectPeople(1), DropGlitches(), FillGaps()])
+_SCALE = Pipeline([Center(), ScaleAxes()])
 
 
 def count_repetitions(clips: Clips) -> int:
-    """The swings of the most visible person of one clip along their main direction of movement; at least 1."""
+    """How often the most visible person of one clip goes out and comes back; at least 1. Each shot counts by itself."""
+    x, score = _REPAIR.apply(clips)
+    shown = score[0, 0].any(1)
+    x, score = x[:, :, shown], score[:, :, shown]
+    cuts = find_cuts(Clips(x[0], score[0]))
+    shots = zip(x.tensor_split(cuts, 2), score.tensor_split(cuts, 2), strict=True)
+    paths = [_SCALE.apply(Clips(*shot)).x[0, 0].numpy() for shot in shots if shot[0].size(2) >= FEWEST_FRAMES]
+    return max(sum(map(_swings, paths)), 1)
+
+
+def _swings(x: np.ndarray) -> int:
+    """The swings of ``[T, V, C]`` along the direction in which it moves most."""
     from scipy.ndimage import gaussian_filter1d
     from scipy.signal import find_peaks
 
-    x, score = (part[0, 0].numpy() for part in _REPAIR.apply(clips))
-    x, seen = x[score.any(1)], (score[score.any(1)] > 0)[..., None]
-    if len(x) < 8:
-        return 1
-    count = seen.sum(1, keepdims=True)
-    size = np.sqrt(
-        (np.square((x - x.sum(1, keepdims=True) / count) * seen)).sum((1, 2), keepdims=True) / count
-    )
-    # Steps are summed rather than places taken, so that a cut or a change of distance moves nothing.
-    steps = (
-        np.diff(x, axis=0) * seen[1:] * seen[:-1] / gaussian_filter1d(size, 8, axis=0)[1:].clip(1e-12)
-    ).reshape(len(x) - 1, -1)
-    speed = np.linalg.norm(steps, axis=1)
-    steps[speed > CUT * np.quantile(speed, 0.9)] = 0
-    steps = gaussian_filter1d(steps - steps.mean(0), 1.5, axis=0)
-    main = np.linalg.eigh(steps.T @ steps)[1][:, -1]
-    path = np.concatenate([[0], np.cumsum(steps @ main)]) / np.sqrt(x.shape[1])
-    # A repetition goes out and comes back: two swings, whichever way it starts.
-    turns = [find_peaks(sign * path, prominence=SMALLEST)[1]["prominences"] for sign in (1, -1)]
-    swings = np.concatenate(turns)
-    if not len(swings):
-        return 1
-    usual = np.sum(swings**3) / np.sum(swings**2)  # small tremors, however many, count for little
-    return max(1, *(int((swing > PROMINENCE * usual).sum()) for swing in turns))
+    places = gaussian_filter1d(x.reshape(len(x), -1), 1.5, axis=0)
+    steps = np.diff(places, axis=0)
+    # Each frame has one vote for the direction, up to a usual speed, so that an estimator's leaps do not set it.
+    speed = np.linalg.norm(steps, axis=1, keepdims=True)
+    votes = steps / np.maximum(speed, max(np.quantile(speed, 0.7), 1e-9))
+    path = places @ np.linalg.svd(votes - votes.mean(0), full_matrices=False)[2][0] / np.sqrt(x.shape[1])
+    peaks, troughs = (find_peaks(sign * path, prominence=SMALLEST)[1]["prominences"] for sign in (1, -1))
+    if not len(swings := np.concatenate([peaks, troughs])):
+        return 0
+    usual = np.sum(swings**2) / np.sum(swings)  # small tremors, however many, count for little
+    return max(int((turns > PROMINENCE * usual).sum()) for turns in (peaks, troughs))

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts
+from stc_geometric.inference.cuts import REACH, find_cuts
 from stc_geometric.inference.decoding import BACKGROUND, LiveDecoder, clip_costs, clip_evidence
 from stc_geometric.inference.fitting import as_float_tensor
 from stc_geometric.inference.frames import rate_between, take_frames
@@ -49,15 +51,29 @@ class _Subject:
 
     def __init__(self, window: int, costs: list[float], now: int) -> None:
         self.frames: deque[Clips] = deque(maxlen=window)
+        self.latest: deque[tuple[int, Clips]] = deque(maxlen=2 * REACH + 2)  # poses as they came, and when
         self.decoder = LiveDecoder(costs)
-        self.first = self.judged = self.last_seen = self.last_run = now
+        self.first = self.shot = self.judged = self.last_seen = self.last_run = now
         self.prediction: Prediction | None = None
         self.action: Event | None = None
         self.ahead = torch.zeros(0, len(costs))  # the logits of the frames from `judged` on
 
     def clip(self, facts: Facts) -> SkeletonData:
-        x, score = (pad_sequence(list(parts)) for parts in zip(*self.frames, strict=True))
-        return SkeletonData(x, score, facts=facts)
+        return SkeletonData(*_stacked(self.frames), facts=facts)
+
+    def drop_last_shot(self, pose: Clips, now: int) -> None:
+        """Notes a pose. If it shows that a cut came just before, forgets the frames of the earlier shot."""
+        self.latest.append((now, pose))
+        if len(self.latest) == self.latest.maxlen and REACH + 1 in find_cuts(
+            _stacked(p for _, p in self.latest)
+        ):
+            self.shot = self.latest[REACH][0]
+            while len(self.frames) > now - self.shot:
+                self.frames.popleft()
+
+
+def _stacked(frames: Iterable[Clips]) -> Clips:
+    return Clips(*(pad_sequence(list(parts)) for parts in zip(*frames, strict=True)))
 
 
 class Stream:
@@ -211,6 +227,8 @@ class Stream:
         else:
             subject.last_seen = self._now
         subject.frames.extend([pose] * min(steps, self._now - subject.first))
+        if steps and subject.last_seen == self._now and not self.recognizer.file.framing:
+            subject.drop_last_shot(pose, self._now)
 
     def _leave(self, who: int | None) -> None:
         subject = self._subjects.pop(who)
@@ -225,6 +243,7 @@ class Stream:
             subject.prediction, subject.last_run = found, self._now
             # A window speaks for the frames up to its middle; the first, once it is half full, for all of its own.
             until = self._now - (len(subject.frames) - 1) // 2
+            subject.judged = max(subject.judged, subject.shot)
             if 2 * len(subject.frames) >= self.window and until > subject.judged:
                 row = clip_evidence(found.probabilities[None], torch.tensor([found.novelty]))
                 self._weigh(who, subject, row.expand(min(until - subject.judged, self.window), -1), until)

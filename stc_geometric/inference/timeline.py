@@ -13,6 +13,7 @@ from torch import Tensor
 from stc_geometric.data import Clips, SkeletonData
 from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike, atomic_path, write_json
+from stc_geometric.inference.cuts import find_cuts
 from stc_geometric.inference.decoding import BACKGROUND, clip_costs, clip_evidence, decode
 from stc_geometric.inference.fitting import ClipSource, tracks
 from stc_geometric.inference.recognizer import BATCH_SIZE, Recognizer, operators_for
@@ -70,7 +71,7 @@ def timeline(
     """Splits a recording into spans that cover all its frames. Only one batch of windows is in memory at a time.
 
     A model of recordings labels each frame. A model of clips labels a window around every ``stride`` frames, and no
-    window reaches across that many frames with nobody in them. Either way, the label changes only where the
+    window reaches across a cut, or that many frames with nobody in them. Either way, the label changes only where the
     evidence outweighs the cost of a new span.
 
     Args:
@@ -127,21 +128,35 @@ def _label_windows(
         raise InputError(f"expected 1 <= stride <= window, received stride {stride} and window {window}.")
     assert data.score is not None
     labels, probability = torch.full((data.num_frames,), BACKGROUND), torch.zeros(data.num_frames)
+    cuts = find_cuts(Clips(data.x, data.score))
     for first, stop in _scenes(data.score.any(2).any(0), stride):
-        starts = torch.arange(first, stop, stride)
-        lefts = (starts - (window - stride) // 2).clamp(max=stop - window).clamp(min=first)
+        inner = cuts[(cuts > first) & (cuts < stop)].tolist()
+        steps = [
+            (
+                start,
+                min(start + stride, end),
+                max(min(start - (window - stride) // 2, end - window), begin),
+                end,
+            )
+            for begin, end in pairwise([first, *inner, stop])
+            for start in range(begin, end, stride)
+        ]
+        starts, stops, lefts, ends = torch.tensor(steps).T
+        windows, index = torch.stack([lefts, (lefts + window).minimum(ends)], 1).unique(
+            dim=0, return_inverse=True
+        )
         with operators_for(data.num_frames // stride, recognizer):
             found = [
                 prediction
-                for batch in lefts.split(BATCH_SIZE)
-                for prediction in recognizer.predict_prepared(
-                    [_cut(data, left, min(left + window, stop)) for left in batch.tolist()]
-                )
+                for batch in windows.split(BATCH_SIZE)
+                for prediction in recognizer.predict_prepared([_cut(data, *pair) for pair in batch.tolist()])
             ]
-        probabilities = torch.stack([prediction.probabilities for prediction in found])
-        evidence = clip_evidence(probabilities, torch.tensor([prediction.novelty for prediction in found]))
-        chosen = decode(evidence * stride, clip_costs(len(recognizer.classes), window))
-        step = torch.arange(stop - first) // stride
+        probabilities = torch.stack([prediction.probabilities for prediction in found])[index]
+        evidence = clip_evidence(
+            probabilities, torch.tensor([prediction.novelty for prediction in found])[index]
+        )
+        chosen = decode(evidence * (stops - starts)[:, None], clip_costs(len(recognizer.classes), window))
+        step = torch.arange(len(steps)).repeat_interleave(stops - starts)
         labels[first:stop], probability[first:stop] = chosen[step], probabilities[step, chosen[step]]
     return labels, probability
 

@@ -11,6 +11,7 @@ from stc_geometric import Recognizer
 from stc_geometric.cli import main
 from stc_geometric.data import Clips
 from stc_geometric.datasets import load_splits
+from stc_geometric.inference import Stream, export_onnx, timeline
 from stc_geometric.inference.decoding import decode
 from stc_geometric.inference.frames import Framing, frame_logits, recording_logits
 from stc_geometric.training.recordings import IGNORED, Windows, make_framing, mirror_twins
@@ -45,8 +46,36 @@ def test_it_learns_holds_out_whole_recordings_and_evaluates(stc, trained, tmp_pa
     assert "labels frames" in stc("ensemble", trained).err
 
 
+def test_timelines_streams_predictions_and_onnx_take_the_run(trained, data, tmp_path):
+    recognizer, scores = Recognizer.load(trained), np.load(trained / "scores.npz")
+    recording = recognizer.read(data / scores["sample_ids"][0])
+    spans = timeline(recognizer, recording)
+    names = [*recognizer.classes, None]
+    assert [s.label for s in spans for _ in range(s.start, s.end)] == [names[k] for k in scores["predicted"]]
+    actions = [span for span in spans if span.label]
+
+    stream = Stream(recognizer, every=2, fps=10)
+    for pose in recording.x[0]:
+        stream.push(pose)
+    events = stream.finish()
+    assert [event.label for event in events[::2]] == [span.label for span in actions]
+    borders = [frame / 10 for span in actions for frame in (span.start, span.end)]
+    assert [event.seconds for event in events] == pytest.approx(borders, abs=0.3)
+
+    assert recognizer.predict(recording.x[:, : actions[0].end + 2]).label == actions[0].label
+    assert [span.label for span in timeline(recognizer, 500 * torch.rand(99, 17, 2))] == [None]
+
+    runtime = pytest.importorskip("onnxruntime", reason="needs the onnx extra")
+    export_onnx(recognizer.file, tmp_path / "frames.onnx")
+    session = runtime.InferenceSession(tmp_path / "frames.onnx")
+    for frames in (240, 37, 3):
+        part = recognizer.read(recording.x[:, :frames])
+        (found,) = session.run(None, {"keypoints": part.x[None].numpy()})
+        np.testing.assert_allclose(found[0], recognizer.label_frames(part)[1], atol=1e-4)
+
+
 @pytest.mark.parametrize("model", ["stcnet", "stgcnpp", "ctrgcn"])
-def test_each_network_labels_frames_and_starts_from_a_clip_model(stc, data, tmp_path, model):
+def test_each_network_labels_frames(stc, data, tmp_path, model):
     options = (
         "--skeleton",
         "coco17",
