@@ -61,7 +61,7 @@ def _convolve(
                 in_channels=in_channels, channels=channels, groups=len(weights), relu=relu, **sizes)
     bias = None if bias is None else bias.expand(joints, channels)
     inputs = [None if tensor is None else tensor.contiguous() for tensor in (x, adjacency, bias, residual)]
-    arguments: tuple[Any, ...] = (job, norm, dilations or [1] * len(weights), *inputs, *(state or [None] * 4))
+    arguments: tuple[Any, ...] = (job, norm, dilations or [1] * len(weights), *inputs, *(state or (None,) * 4))
     return _Convolve.apply(*arguments, *weights) if differentiable else _forward(*arguments, *weights).out
 
 
@@ -119,7 +119,8 @@ class _Convolve(Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        x, adjacency, y, gate, table, *weights = (None if t is None else t.contiguous() for t in ctx.saved_tensors)
+        saved: list[Any] = [None if tensor is None else tensor.contiguous() for tensor in ctx.saved_tensors]
+        x, adjacency, y, gate, table, *weights = saved
         _, _, _, _, needs_adjacency, needs_bias, needs_residual, *_ = ctx.needs_input_grad
         job, joints, channels, counts = ctx.job, ctx.job.joints, ctx.job.channels, [w.numel() for w in weights]
         sizes = {"grad_gamma": channels, "grad_beta": channels, "grad_weights": sum(counts),
