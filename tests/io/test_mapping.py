@@ -200,6 +200,29 @@ def test_a_models_mapping_leaves_other_files_as_they_are(tmp_path):
     assert [clip.facts.fps for clip in read_clips(path, "hand21", Reading().over(stored))] == [None] * 3
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_a_whole_clip_in_each_row(tmp_path, named):
+    x = np.stack([HAND[:10], HAND[1:11], HAND[2:]])
+    names = [f"f{t}_{axis}{j}" for t in range(10) for j in range(21) for axis in "xyz"] if named else None
+    clips = read_clips(saved(tmp_path, pd.DataFrame(x.reshape(3, -1), columns=names).assign(label=[*"aab"])))
+    assert labelled(clips) == [("a", 10), ("a", 10), ("b", 10)]
+    assert_same_people(clips[2].x, x[2:])
+
+
+def test_all_x_before_all_y_is_asked_about(tmp_path):
+    np.save(tmp_path / "a.npy", HAND.swapaxes(1, 2).reshape(12, -1))
+    with pytest.raises(InputError, match="--axes TCV"):
+        read(tmp_path / "a.npy")
+    assert_same_people(read(tmp_path / "a.npy", reading=Reading(axes="TCV")).x, HAND[None])
+
+
+def test_a_list_of_samples_beside_a_list_of_labels(tmp_path):
+    path = w.write_json(tmp_path / "a.json", {"data": HAND.reshape(12, -1).tolist(), "labels": [*"ab"] * 6})
+    w.write_json(tmp_path / "sizes.json", {"counts": list(range(1, 41))})
+    assert find_clips(tmp_path) == [path]
+    assert labelled(read_clips(path)) == [("a", 1), ("b", 1)] * 6
+
+
 def test_most_files_decide_whether_the_third_value_is_a_score(tmp_path):
     for take, low in enumerate((-1, -1, 0.1)):
         np.save(tmp_path / f"{take}.npy", np.random.default_rng(take).uniform(low, 1, (9, 17, 3)))

@@ -290,14 +290,6 @@ def _read_pickle(source: Source, request: Request) -> list[Recording]:
         arrays = {str(name): array for name, value in content.items() if (array := _even(value)) is not None}
         if any(array.ndim > 1 for array in arrays.values()):
             return _read_named(arrays, request, "pickle", source.path.stem)
-        data, labels = (
-            next((content[n] for n in content if test(str(n))), None)
-            for test in (_DATA.fullmatch, _LABELS.__contains__)
-        )
-        if isinstance(data, list) and isinstance(labels, list) and len(data) == len(labels):
-            content = [
-                {"label": label, "keypoints": poses} for poses, label in zip(data, labels, strict=True)
-            ]
     return read_document(_plain(content), request, "pickle", source.path.stem)
 
 

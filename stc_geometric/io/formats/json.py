@@ -16,6 +16,7 @@ from stc_geometric.io.tables.records import holds_poses, is_one_frame, rows_in
 from stc_geometric.io.tables.stacks import read_array
 
 MAX_FRAME_BYTES = 2**18
+_DATA, _LABELS = ("data", "X", "features", "sequences", "landmarks", "keypoints"), ("labels", "y")
 _JOINTS = re.compile(rb'"(keypoints|\w*landmarks|\w*[_.\d]x|x\d*)"\s*:|\d\s*,\s*-?\d[\d.e-]*\s*[,\]]', re.I)
 _SERIES = re.compile(rb'\s*\[\s*\{\s*"(keypoints|\w*landmarks|frame\w*)"')
 
@@ -47,10 +48,22 @@ def _as_array(document: Any) -> np.ndarray | None:
         return None
 
 
+def _with_labels(document: Any) -> Any:
+    """Joins a list of samples and the list of their labels."""
+    if not isinstance(document, OBJECT) or len(document) > 8:
+        return document
+    data, labels = (
+        next((document[key] for key in keys if key in document), None) for keys in (_DATA, _LABELS)
+    )
+    if not (isinstance(data, LIST) and isinstance(labels, LIST) and len(data) == len(labels)):
+        return document
+    return [{"label": label, "keypoints": poses} for poses, label in zip(data, labels, strict=True)]
+
+
 def read_document(document: Any, request: Request, format: str, stem: str) -> list[Recording]:
     if (array := _as_array(document)) is not None:
         return read_array(array, None, request, format, stem)
-    rows = rows_in(document, request)
+    rows = rows_in(_with_labels(document), request)
     movenet = format == "json" and rows.joints.x.shape[1:] == (17, 2) and rows.joints.values is None
     return recordings(rows, request.reading, "movenet" if movenet else format, stem)
 

@@ -77,7 +77,7 @@ def unflatten(
         return points
     if not stated_values(reading)[1] and joints > 10:
         unlike = _unlikeness(flat)
-        if (
+        if _is_planar(flat, width // joints) or (
             width // joints in unlike
             and min(unlike.values()) < (0.25 if exact else 0.6) * unlike[width // joints]
         ):
@@ -85,12 +85,34 @@ def unflatten(
     return flat.reshape(*lead, joints, -1)
 
 
+def _means(flat: np.ndarray) -> np.ndarray:
+    rows = flat.reshape(-1, flat.shape[-1])
+    return np.nan_to_num(rows[:: len(rows) // 64 + 1]).mean(0)
+
+
+def _is_planar(flat: np.ndarray, channels: int) -> bool:
+    """Whether all x seem to come before all y: neighbouring columns are alike, and the blocks are not."""
+    means, unlike = _means(flat), _unlikeness(flat)
+    if channels not in unlike or len(means) % channels or (means == 0).mean() > 0.1:
+        return False
+    blocks, turns = means.reshape(channels, -1).mean(1).std(), means.reshape(-1, channels).mean(0).std()
+    return bool(unlike[1] < 1.2 * unlike[channels] and blocks > max(5 * turns, 0.7 * means.std()))
+
+
+def frame_width(flat: np.ndarray, wanted: Skeleton | None) -> int | None:
+    """The values of a frame, where each row holds a whole clip. A joint is then most like itself a frame later."""
+    widths = {*_USUAL, *_MIXED, *(wanted.num_joints * channels for channels in (2, 3, 4) if wanted)}
+    means, total = _means(flat), flat.shape[-1]
+    unlike = {
+        w: np.median(np.abs(means[w:] - means[:-w])) for w in widths if total % w == 0 and total >= 4 * w
+    }
+    best = min(sorted(unlike), key=unlike.__getitem__, default=None)
+    return best if best and unlike[best] < min(_unlikeness(flat).values(), default=0) / 2 else None
+
+
 def _unlikeness(flat: np.ndarray) -> dict[int, float]:
     """How far apart the columns' values are at each distance. An x is like the next joint's x."""
-    rows = flat.reshape(-1, flat.shape[-1])
-    rows = np.nan_to_num(rows[:: len(rows) // 64 + 1])
-    means = rows.mean(0)[rows.any(0).argmax() :]
-    means = np.trim_zeros(means, "b")
+    means = np.trim_zeros(_means(flat))
     return {
         step: float(np.median(np.abs(means[step:] - means[:-step])))
         for step in (1, 2, 3, 4)
@@ -103,7 +125,7 @@ def unclear(flat: np.ndarray, wanted: Skeleton | None, first: int = 0) -> InputE
     width, unlike = flat.shape[-1], _unlikeness(flat)
     step = min(unlike, key=lambda step: unlike[step] * (1 + step / 10), default=2)
     cause = f"no header says which joint each of its {width} values in a row belongs to."
-    if step == 1:
+    if step == 1 or _is_planar(flat, 2) or _is_planar(flat, 3):
         return InputError(
             f"{cause} If all x come before all y, pass --axes TCV, and the layout with --skeleton."
         )

@@ -285,4 +285,12 @@ def _facts(context: dict[str, Any], world: bool) -> Facts:
 
 
 def holds_poses(document: Any) -> bool:
-    return as_table(document) is not None or Walker().walk(document, (), {})
+    """Whether it seems to. One list of a few numbers may be anything."""
+    if as_table(document) is not None:
+        return True
+    walker = Walker()
+    walker.walk(document, (), {})
+    kinds = walker.stacks.items()
+    return bool(walker.parts) or any(
+        width or (size > 32 and len(rows) > 1) for (*_, width, size), (_, rows) in kinds
+    )

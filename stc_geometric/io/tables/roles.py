@@ -36,7 +36,7 @@ class Roles:
 
 def find_roles(rows: Rows, reading: Reading, somebody: np.ndarray) -> Roles:
     """Options decide first, then the columns' names where their values bear them out."""
-    if not rows.others and not reading.to_dict():
+    if not rows.others and not rows.whole and not reading.to_dict():
         return Roles()
     return _Finder(rows, reading, somebody).roles()
 
@@ -67,8 +67,10 @@ class _Finder:
 
     def roles(self) -> Roles:
         found = self.found
-        unit = self._time()
-        found.clips = self.chosen(
+        unit = None if self.rows.whole else self._time()
+        if self.rows.whole and (at := self.rows.at) is not None:
+            found.clips.append(Column("(row)", at, [f"row {row + 1}" for row in range(at[-1] + 1)]))
+        found.clips += self.chosen(
             "clip", [column for column in self.offered("clip") if self._is_clip(column)]
         )
         found.person = next(iter(self.chosen("person", self._person())), None)

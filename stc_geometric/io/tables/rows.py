@@ -15,10 +15,19 @@ from stc_geometric.io.grid import is_number
 from stc_geometric.io.layouts import by_labels, part_of
 from stc_geometric.io.tables import columns
 from stc_geometric.io.tables.columns import choice, named_for, stated
-from stc_geometric.io.tables.joints import Joints, bare_joints, joints_in, named_joints, unclear, unflatten
+from stc_geometric.io.tables.joints import (
+    Joints,
+    bare_joints,
+    frame_width,
+    joints_in,
+    named_joints,
+    unclear,
+    unflatten,
+)
 from stc_geometric.io.tables.table import MISSING, Column, Table
 from stc_geometric.reading import Reading
 
+_FRAME_PREFIX = re.compile(r"(?:f|frame|t)_?\d+[_.](.+)", re.I)
 MAX_EXTRAS = 4  # columns before the joints, or after them, that a table without a header may have
 
 
@@ -34,6 +43,7 @@ class Rows:
         at: The table's row for each pose, if they differ.
         facts: What the file says of all its poses.
         span: The columns that held the joints, where no header said.
+        whole: Whether each of the table's rows is a whole clip.
     """
 
     joints: Joints
@@ -43,6 +53,7 @@ class Rows:
     at: np.ndarray | None = None
     facts: Facts = field(default_factory=Facts)
     span: str | None = None
+    whole: bool = False
 
     def column(self, index: int) -> Column:
         column = self.table.column(index)
@@ -92,10 +103,16 @@ def _wide(table: Table, joints: dict[str, dict[str, int]], request: Request) -> 
         points, found = np.full((len(points), len(places)), np.nan), points
         points[:, places >= 0] = found
     used = {column for name in names for column in joints[name].values()}
-    poses = named_joints(
-        points.reshape(len(points), len(names), len(fields)), fields, names, request.skeleton
-    )
-    return Rows(poses, table, [column for column in range(len(table.names)) if column not in used])
+    others = [column for column in range(len(table.names)) if column not in used]
+    # Names such as frame0_nose_x: each row is a clip, one frame after another.
+    timed = [match[1] for name in names if (match := _FRAME_PREFIX.fullmatch(name))]
+    each = list(dict.fromkeys(timed))
+    frames = len(names) // len(each) if len(each) > 1 and timed == each * (len(names) // len(each)) else 1
+    labels = each if frames > 1 else names
+    poses = named_joints(points.reshape(-1, len(labels), len(fields)), fields, labels, request.skeleton)
+    if frames > 1:
+        return Rows(poses, table, others, at=np.arange(len(table)).repeat(frames), whole=True)
+    return Rows(poses, table, others)
 
 
 def combined(codes: Sequence[np.ndarray], rows: int) -> np.ndarray:
@@ -208,7 +225,15 @@ def _bare(table: Table, request: Request) -> Rows:
         raise InputError(
             "no header names joints in it. Name the columns as in frame,nose_x,nose_y,... or frame,landmark,x,y."
         )
-    raise unclear(table.numbers(range(numeric[0], numeric[-1] + 1)), wanted, numeric[0])
+    first, end = numeric[0], numeric[-1] + 1
+    flat = table.numbers(range(first, end))
+    if (size := frame_width(flat, wanted)) and (
+        points := unflatten(flat.reshape(-1, size), *request)
+    ) is not None:
+        others, at = [*range(first), *range(end, width)], np.arange(len(flat)).repeat(flat.shape[1] // size)
+        hints = {"label": _roles_by_values(table, others)["label"]}
+        return Rows(bare_joints(points, *request), table, others, hints, at, whole=True)
+    raise unclear(flat, wanted, first)
 
 
 def _spans(table: Table, request: Request) -> list[tuple[int, int, bool]]:
