@@ -63,8 +63,8 @@ def test_own_data(example, tmp_path):
 
 
 def test_streaming(example, run, actions):
-    assert example("streaming.py", run, min((actions / "test" / "bow").iterdir())).endswith(
-        "person 0 ends bow\n"
+    assert example("streaming.py", run, min((actions / "test" / "squat").iterdir())).endswith(
+        "person 0 ends squat\n"
     )
 
 

@@ -56,7 +56,7 @@ class _Subject:
         self.first = self.shot = self.judged = self.last_seen = self.last_run = now
         self.prediction: Prediction | None = None
         self.action: Event | None = None
-        self.ahead = torch.zeros(0, len(costs))  # the logits of the frames from `judged` on
+        self.ahead = torch.zeros(0, len(costs))  # the evidence so far for the frames from `judged` on
 
     def clip(self, facts: Facts) -> SkeletonData:
         return SkeletonData(*_stacked(self.frames), facts=facts)
@@ -243,9 +243,13 @@ class Stream:
             subject.prediction, subject.last_run = found, self._now
             # A window speaks for the frames up to its middle; the first, once it is half full, for all of its own.
             until = self._now - (len(subject.frames) - 1) // 2
-            subject.judged = max(subject.judged, subject.shot)
+            if subject.judged < subject.shot:
+                self._weigh(who, subject, subject.ahead[: subject.shot - subject.judged], subject.shot)
+                subject.ahead = subject.ahead[:0]
             if 2 * len(subject.frames) >= self.window and until > subject.judged:
                 row = clip_evidence(found.probabilities[None], torch.tensor([found.novelty]))
+                row *= len(subject.frames) / self.window  # a part of an action is easily mistaken
+                subject.ahead = row.expand(self._now - until, -1)
                 self._weigh(who, subject, row.expand(min(until - subject.judged, self.window), -1), until)
             subject.prediction = self._steady(subject, found)
 

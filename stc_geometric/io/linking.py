@@ -46,7 +46,7 @@ class Linker:
     def __init__(self) -> None:
         self._tracker: _Tracker | None = None
         self._people: dict[int, int] = {}  # by track
-        self._count = 0
+        self._count = self._frame = 0
         self._last: list[int] = []
 
     def link(self, x: np.ndarray, weight: np.ndarray, frame: int) -> list[int]:
@@ -56,7 +56,8 @@ class Linker:
         limits.check(len(x), LIVE_CROWD, "people in one frame")
         self._tracker = self._tracker or _Tracker(x, weight, LIVE_CROWD)
         self._tracker.see(x, weight)
-        tracks = self._tracker.run(np.full(len(x), frame), np.full(len(x), -1)).tolist()
+        self._frame = max(frame, self._frame + 1)
+        tracks = self._tracker.run(np.full(len(x), self._frame), np.full(len(x), -1)).tolist()
         people = {track: who for track, who in self._people.items() if track in self._tracker.track}
         if len(tracks) == len(self._last) == 1 and tracks[0] not in people:
             people = {track: who for track, who in people.items() if who != self._last[0]} | {

@@ -23,7 +23,7 @@ SMALLEST_EPOCH = 384  # windows; fewer recordings are shown repeatedly
 ACTION_FRAMES = 16  # of the network, in the median span of the briefest class, where SLOWEST_RATE allows
 SLOWEST_RATE = 10  # frames a second; below it, a wave or a step is lost
 USUAL_FPS = 30  # of recordings that do not say
-SPEEDS = 1.3  # a window is played up to this much faster or slower
+SPEEDS = 1.5  # a window is played up to this much faster or slower
 SPAN_COST = 0.5  # in log-probability for each frame of a class's brief spans
 IGNORED = -100  # the target of a frame that teaches nothing, as cross-entropy has it
 

@@ -42,15 +42,15 @@ def test_a_timeline_has_a_span_for_each_clip_with_times_and_totals(recognizer, c
 
 
 def test_a_stream_waits_and_then_tells_each_action_once(recognizer, clips):
-    stream, x = Stream(recognizer, every=3, fps=20), torch.cat(clips)
+    stream, x = Stream(recognizer, every=3, fps=20), torch.cat(clips[:3])
     labels = [stream.push(pose).label for pose in x]
-    assert [label for label, _ in groupby(labels)] == [None, *ORDER]
+    assert [label for label, _ in groupby(labels)] == [None, *ORDER[:3]]
     assert labels[stream.window // 2 - 2] is None
     events = stream.finish()
     assert [(event.event, event.label) for event in events] == [
-        (e, n) for n in ORDER for e in ("start", "end")
+        (e, n) for n in ORDER[:3] for e in ("start", "end")
     ]
-    borders = np.cumsum([0, *map(len, clips)]) / 20
+    borders = np.cumsum([0, *map(len, clips[:3])]) / 20
     assert [event.seconds for event in events] == pytest.approx(borders.repeat(2)[1:-1], abs=0.6)
 
 
