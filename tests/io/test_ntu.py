@@ -58,11 +58,15 @@ def test_noisy_frames_do_not_count_as_motion():
 
 
 @given(st.integers(0, 999), st.sampled_from([1e-7, 1, 1e4]), st.sampled_from(["\n", "\r\n"]), st.booleans())
-def test_compiled_scanner_equals_the_plain_one(seed, scale, newline, same_ids):
+def test_compiled_numbers_equal_pythons(seed, scale, newline, same_ids):
     text = w.ntu_text(scale * w.noisy_ntu_clip(12, seed), newline).upper()
     content = (text.replace(str(w.FIRST_BODY_ID + 1), str(w.FIRST_BODY_ID)) if same_ids else text).encode()
-    for fast, plain in zip(ntu_kernel.scan(content), ntu.scan_lines(content), strict=True):
-        np.testing.assert_array_equal(fast, np.asarray(plain, np.asarray(fast).dtype))
+    lines = content.splitlines(keepends=True)
+    joints = [at for at, line in enumerate(lines) if len(line.split()) == 12]
+    expected = np.array([lines[at].split()[:3] for at in joints], float).astype(np.float32)
+    found = ntu_kernel.coordinates(content, ntu_kernel.line_starts(content), np.array(joints[::25]))
+    np.testing.assert_array_equal(found.reshape(-1, 3), expected)
+    assert read_bytes("clip", content).x.any((2, 3)).sum() == len(joints) // 25
 
 
 @pytest.mark.parametrize("compile_after", [0, 2**60])

@@ -1,7 +1,6 @@
 """NTU RGB+D ``.skeleton`` files, and the choice of actors that results on them rest on."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import torch
@@ -10,11 +9,11 @@ from stc_geometric.data import SkeletonData
 from stc_geometric.errors import InputError
 from stc_geometric.io import limits
 from stc_geometric.io.formats.format import Format, Request
+from stc_geometric.io.formats.ntu_lines import CROWD, EXPECTED, JOINTS, walk
 from stc_geometric.io.recording import Recording, clean
 from stc_geometric.io.source import Source
 from stc_geometric.skeleton import Skeleton
 
-JOINTS = 25
 SHORT_TRACK = 11  # frames
 NOISY_SPREAD = 0.8  # a frame is noisy if the body is wider than this share of its height
 NOISY_SHARE = 0.69754
@@ -38,52 +37,56 @@ def _read(source: Source, _: Request) -> Recording:
 
 
 def _scan(content: bytes) -> Poses:
-    """Loading or compiling the fast scanner takes seconds, which only a dataset's worth of files repays."""
+    """Takes any spacing. Loading the compiled way takes seconds, which only a dataset's worth of files repays."""
     global _bytes_read
     _bytes_read += len(content)
+    kernel = None
     if _bytes_read > COMPILE_AFTER_BYTES:
-        from stc_geometric.io.formats.ntu_kernel import scan
+        from stc_geometric.io.formats import ntu_kernel
 
-        if poses := scan(content):
-            return poses
-    return scan_lines(content)
+        kernel = ntu_kernel if ntu_kernel.AVAILABLE else None
+    line_starts = kernel.line_starts if kernel else _line_starts
+    starts = line_starts(content)
+    if not content.endswith(b"\n") or np.frombuffer(content, np.uint8)[starts[:-1]].min() <= ord(" "):
+        content = b"".join(line.strip() + b"\n" for line in content.splitlines() if line.strip())
+        starts = line_starts(content)
+    lines = len(starts) - 1
 
+    def line(at: int) -> bytes:
+        return content[starts[at] : starts[at + 1]]
 
-def scan_lines(content: bytes) -> Poses:
-    """The plain parser. It takes any spacing, and says what is wrong with a damaged file."""
-    lines = [line for line in content.splitlines() if line.strip()]
-
-    def whole(at: int, what: str) -> int:
-        if at >= len(lines):
-            raise InputError(f"it is cut short: it ends where {what} should be. Copy or unpack it again.")
-        if not lines[at].strip().isdigit():
-            found = lines[at][:40].decode(errors="replace")
-            raise InputError(f"expected {what} on line {at + 1}, found {found!r}. Copy or unpack it again.")
-        return int(lines[at])
-
-    count, at = whole(0, "the frame count"), 1
+    places = np.empty((lines // JOINTS + 1, 3), np.int64)
+    fault, at, count, poses = (
+        kernel.walk(content, starts, places) if kernel else walk(content, starts.data, places)
+    )
     limits.check(count, limits.MAX_FRAMES, "frames")
-    slots: dict[tuple[bytes, int], int] = {}
-    frame, slot, rows = [], [], []
-    for now in range(count):
-        bodies, at = whole(at, f"the body count of frame {now + 1} of {count}"), at + 1
-        limits.check(bodies, limits.MAX_PEOPLE, "people in one frame")
-        seen: Counter[bytes] = Counter()
-        for _ in range(bodies):
-            if (found := whole(at + 1, "a joint count")) != JOINTS:
-                raise InputError(f"expected {JOINTS} joints on line {at + 2}, found {found}.")
-            body = lines[at].split()[0]
-            seen[body] += 1
-            frame.append(now)
-            slot.append(slots.setdefault((body, seen[body]), len(slots)))
-            rows += lines[at + 2 : at + 2 + JOINTS]
-            at += 2 + JOINTS
-    if at > len(lines) or (rows and len(rows[-1].split()) < len(rows[0].split())):
-        raise InputError("it is cut short within its last body. Copy or unpack it again.")
-    if at < len(lines):
-        raise InputError(f"it goes on after the {count} frames that it declares. Copy or unpack it again.")
-    joints = np.loadtxt(rows, usecols=(0, 1, 2), comments=None) if rows else np.zeros(0)
-    return count, np.array(frame, np.int64), np.array(slot, np.int64), joints.reshape(len(frame), JOINTS, 3)
+    if fault == CROWD:
+        limits.check(limits.MAX_PEOPLE + 1, limits.MAX_PEOPLE, "or more people")
+    frame, slot, first = places[:poses].T
+    cut = not fault and poses and len(line(first[-1] + JOINTS - 1).split()) < len(line(first[0]).split())
+    if cut or (fault and at >= lines):
+        raise InputError("it is cut short. Copy or unpack it again.")
+    if fault:
+        found = line(at)[:40].strip().decode(errors="replace")
+        raise InputError(
+            f"expected {EXPECTED[fault]} on line {at + 1}, found {found!r}. Copy or unpack it again."
+        )
+    joints = kernel.coordinates(content, starts, first) if kernel else None
+    if joints is None:
+        rows = [
+            row for at in first.tolist() for row in content[starts[at] : starts[at + JOINTS] - 1].split(b"\n")
+        ]
+        try:
+            joints = np.loadtxt(rows, usecols=(0, 1, 2), comments=None) if rows else np.zeros(0)
+        except ValueError as error:
+            raise InputError(
+                f"a joint's line is damaged ({error!s:.100}). Copy or unpack it again."
+            ) from None
+    return count, frame, slot, joints.reshape(poses, JOINTS, 3)
+
+
+def _line_starts(content: bytes) -> np.ndarray:
+    return np.concatenate([[0], np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1])
 
 
 def select_actors(data: SkeletonData) -> SkeletonData:
