@@ -22,6 +22,7 @@ class Facts:
         name: Tells the clips of one file apart.
         spans: The labels that the file gives its frames: the first frame, one past the last, and the label.
         numbering: Where frame i is not the file's frame i but ``first + i * step``, those two numbers.
+        axis_lengths: Where the axes are those of 3D space in different, known units: the length of each one's unit.
     """
 
     fps: float | None = None
@@ -32,6 +33,7 @@ class Facts:
     name: str | None = None
     spans: tuple[LabelledSpan, ...] | None = None
     numbering: tuple[float, float] | None = None
+    axis_lengths: tuple[float, float, float] | None = None
 
     def completed(self, fps: float | None, image_size: tuple[int, int] | None) -> Facts:
         """These facts, with this frame rate and picture size where they have none."""

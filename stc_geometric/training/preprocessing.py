@@ -41,7 +41,8 @@ def mirror_axis(dataset: SkeletonDataset) -> int:
 
 def normalise(dataset: SkeletonDataset, align: bool = False) -> Steps:
     """The steps that take out the camera's position and units and, with ``align``, its direction."""
-    steps: Steps = [T.Center(), T.ScaleAxes() if survey.in_picture(dataset) else T.ScaleToBody()]
+    scale = T.ScaleAxes() if survey.in_picture(dataset) else T.ScaleToBody()
+    steps: Steps = [*survey.common_unit(dataset), T.Center(), scale]
     if align and (up := survey.vertical_axis(dataset)) is not None:
         steps.append(T.FaceForward(dataset.skeleton, up))
     return steps

@@ -52,11 +52,19 @@ def _classes(dataset: SkeletonDataset) -> Tensor:
 
 
 def in_picture(dataset: SkeletonDataset) -> bool:
-    """Whether the axes have units of their own, as a picture's do, so that no turn in space is valid."""
+    """Whether the axes have unknown units of their own, as a picture's do, so that no turn in space is valid."""
+    if dataset.channels == 3 and dataset.facts.axis_lengths:
+        return False
     stated = [facts.units != "world" for facts in dataset.clip_facts if facts.units]
     if stated:
         return 2 * sum(stated) >= len(stated)
     return space_of(dataset.padded([0]).x.numpy(), dataset.skeleton).units != "world"
+
+
+def common_unit(dataset: SkeletonDataset) -> Steps:
+    """The step that gives the axes one unit, where theirs are known to differ."""
+    lengths = dataset.facts.axis_lengths
+    return [T.Affine(lengths, (0, 0, 0))] if lengths and dataset.channels == 3 else []
 
 
 def vertical_axis(dataset: SkeletonDataset) -> int | None:
@@ -79,7 +87,8 @@ def vertical_axis(dataset: SkeletonDataset) -> int | None:
 def classes_face_different_ways(dataset: SkeletonDataset, up: int) -> bool:
     """Whether two classes each keep to a direction of their own, as walking left and walking right do."""
     turn = T.FaceForward(dataset.skeleton, up)
-    headings = torch.cat([turn.heading(clips) for clips in _batches(dataset, [*repair(1), T.Resample(8)])])
+    steps = [*repair(1), T.Resample(8), *common_unit(dataset)]
+    headings = torch.cat([turn.heading(clips) for clips in _batches(dataset, steps)])
     means = torch.stack([headings[rows].mean(0) for rows in _classes(dataset)])
     steady = F.normalize(means[means.norm(dim=1) > STEADY_HEADING])
     return bool((steady @ steady.T < DISTINCT_HEADINGS).any())

@@ -12,7 +12,7 @@ from benchmarks.cameras import CHANGES, PICTURE_CHANGES, speed
 from stc_geometric import InputError, SkeletonData
 from stc_geometric import transforms as T
 from stc_geometric.data import Clips
-from stc_geometric.datasets import SkeletonFolder
+from stc_geometric.datasets import SBUKinect, SkeletonFolder
 from stc_geometric.io import read
 from stc_geometric.training import Settings, make_recipe
 from stc_geometric.training.preprocessing import make_pipelines
@@ -127,6 +127,14 @@ def test_a_lean_survives_in_mediapipe_clips(shared_data, tmp_path):
     assert distance(pipelines.test, clip, pixels) < 1e-3
     with pytest.raises(InputError, match="picture"):
         fitted(dataset, align=True)
+
+
+def test_sbu_is_turned_in_millimetres(unpacked):
+    dataset = SBUKinect(unpacked("sbu"))
+    pipeline, clip = fitted(dataset, mirror=False, align=True)[1].test, dataset[0]
+    lengths = torch.tensor([2560, 1920, 1280])
+    turn = torch.tensor(Rotation.from_euler("y", 50, degrees=True).as_matrix()).float()
+    assert distance(pipeline, clip, SkeletonData((clip.x * lengths) @ turn.T / lengths)) < 0.02
 
 
 @pytest.mark.parametrize("count", [1, 2, 4, 10])

@@ -27,7 +27,9 @@ def _read(source: Source, _: Request) -> Recording:
         raise InputError("a frame number is repeated. Keep one clip in each file.")
     x, frames = values[:, 1:].reshape(-1, 15, 3), values[:, 0].repeat(2)
     recording = assemble("sbu", x, None, Skeleton.named("sbu15"), frames, identities=[0, 1] * len(values))
-    return recording.knowing(fps=15.0, image_size=(640, 480), units="fractions", up=1)
+    return recording.knowing(
+        fps=15.0, image_size=(640, 480), units="fractions", up=1, axis_lengths=(2560, 1920, 1280)
+    )
 
 
 FORMAT = Format("SBU", [".txt"], _recognise, _read)
