@@ -84,7 +84,7 @@ def _prepared(
     recognizer: Recognizer, path: Path, layout: Skeleton, per_person: bool
 ) -> Iterator[_Waiting | FileResult]:
     try:
-        clips = io.read_clips(path, layout, recognizer.reading)
+        clips = recognizer.read_clips(path, layout)
     except (InputError, RuntimeError) as error:
         yield FileResult(path, None, _reported(error, str(path)))
         return

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,6 +106,9 @@ class Recognizer:
         self.file = file if reject else replace(file, novelty=None)
         self.device = resolve_device(device)
         self.reading = (reading or Reading()).over(file.reading)
+        self._labelled_by_folder = file.reading.label_column == "none" and not (
+            reading and reading.label_column
+        )
         self.members = [Member(model.for_inference().to(self.device), steps) for model, steps in file.members]
 
     @staticmethod
@@ -172,6 +175,19 @@ class Recognizer:
             return self._fit(io.read(clip, skeleton or self.skeleton, self.reading), skeleton, clip)
         return self._fit(clip, skeleton, clip)
 
+    def read_clips(self, path: PathLike, skeleton: Skeleton | PathLike | None = None) -> list[SkeletonData]:
+        """Each clip of a file, as the file has it.
+
+        Training on class folders passes over any labels in the files. Here they part a file if they differ.
+        """
+        layout = skeleton or self.skeleton
+        if self._labelled_by_folder:
+            with suppress(InputError):  # the reading below names what is wrong, unless only the labels were
+                clips = io.read_clips(path, layout, replace(self.reading, label_column=None))
+                if len({span[2] for clip in clips for span in clip.facts.spans or ()}) != 1:
+                    return clips
+        return io.read_clips(path, layout, self.reading)
+
     def _fit(self, clip: Any, skeleton: Skeleton | PathLike | None, source: ClipSource) -> SkeletonData:
         layout = Skeleton.resolve(skeleton or self.skeleton)
         try:
@@ -182,15 +198,11 @@ class Recognizer:
 
     def _read_action(self, clip: ClipSource, skeleton: Skeleton | PathLike | None) -> SkeletonData:
         """Reads what must be one clip, with somebody in it."""
-        parts = (
-            io.read_clips(clip, skeleton or self.skeleton, self.reading)
-            if isinstance(clip, ClipFile)
-            else [clip]
-        )
+        parts = self.read_clips(clip, skeleton) if isinstance(clip, ClipFile) else [clip]
         if len(parts) > 1:
             raise InputError(
                 f"{name_of(clip)}: it holds {len(parts):,} clips, not one. stc predict labels each of them, "
-                "and stc_geometric.io.read_clips returns them."
+                "and read_clips returns them. --label-column none passes over its labels."
             )
         data = self._fit(parts[0], skeleton, clip)
         if len(spans := data.facts.spans or ()) > 1:

@@ -98,6 +98,9 @@ def test_a_table_of_several_clips_is_not_one_clip(flat, tmp_path):
     (tmp_path / "table.csv").write_text("\n".join([header, *rows]))
     with pytest.raises(InputError, match=r"table.csv: it holds \d+ clips"):
         flat.predict(tmp_path / "table.csv")
+    (tmp_path / "left.csv").write_text("\n".join([header, *rows[:20]]))
+    expected = flat.predict(raising_hand("left", 0)[0]).probabilities
+    torch.testing.assert_close(flat.predict(tmp_path / "left.csv").probabilities, expected)
 
 
 def test_an_embedding_is_what_the_classifier_sees(run, clip):
