@@ -28,6 +28,7 @@ from stc_geometric.datasets.table import Splits
 from stc_geometric.errors import InputError, MissingDataError
 from stc_geometric.facts import Facts
 from stc_geometric.files import PathLike
+from stc_geometric.io.source import notify
 from stc_geometric.progress import logger
 from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
@@ -86,6 +87,8 @@ class SkeletonDataset(InMemoryDataset):
         key = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
         self.cache = user_cache() / key
         self.store = self._open()
+        for cause in self.store.notes.get("unusable", ()):
+            notify(f"Left out {cause}")
         self._edge_index = self.store.skeleton.edge_index
         self._take(split)
 

@@ -19,6 +19,7 @@ from stc_geometric.errors import InputError
 from stc_geometric.facts import Facts
 from stc_geometric.files import atomic_path
 from stc_geometric.io import actors, convert, read_bytes
+from stc_geometric.io.video import VideoError
 from stc_geometric.progress import track
 from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
@@ -81,7 +82,7 @@ class Processor:
                 raise InputError(self._report())
             if self._stored is None:
                 cause = "pre_filter kept no clip" if self._layouts else "it holds no clip with a skeleton"
-                raise InputError(f"{self.root}: {cause}.")
+                raise InputError("\n  ".join([f"{self.root}: {cause}.", *self._unusable]))
 
     def _pass(self, path: Path, signature: str, show: bool, target: _Layout | None) -> None:
         self._layouts: Counter[_Layout] = Counter()
@@ -89,6 +90,7 @@ class Processor:
         self._stored: _Layout | None = None
         self._has_scores = False
         self._empty: list[str] = []
+        self._unusable: list[str] = []
         self._transformed = hashlib.sha256()
         entries = self.catalog.entries
         with path.open("wb") as file:
@@ -97,13 +99,20 @@ class Processor:
                 try:
                     for clip, data in _loaded(entry):
                         self._add(writer, clip, data, target)
+                except VideoError as error:
+                    self._unusable.append(readable(str(error)))
                 except InputError as error:
                     self._problems[str(error).removeprefix(f"{entry.origin}: ")].append(entry.origin)
             if self._stored is not None:
                 writer.finish(
                     signature=signature,
                     transformed=self._transformed.hexdigest() if self.pre_transform else "",
-                    notes=self.catalog.notes | {"empty": len(self._empty), "empty_ids": listed(self._empty)},
+                    notes=self.catalog.notes
+                    | {
+                        "empty": len(self._empty),
+                        "empty_ids": listed(self._empty),
+                        "unusable": self._unusable,
+                    },
                     reading=self.catalog.reading.to_dict(),
                     classes=list(self.catalog.classes),
                     skeleton=self._stored.skeleton.to_dict(),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from stc_geometric.datasets import SkeletonFolder, SkeletonRecordings
 from stc_geometric.facts import Facts
 from stc_geometric.inference.timeline import Span
 from stc_geometric.io import read
@@ -102,3 +103,18 @@ def test_counts_rise_with_each_repetition(tmp_path, monkeypatch):
     spans = [Span(1, 7, "a", 0.9, repetitions=3), Span(8, 9, "a", 0.9)]
     write_labelled(write_video(tmp_path / "a.mp4", walk(9)), None, spans, tmp_path / "out.mkv")
     assert counted == [0, 1, 1, 2, 2, 3, 3, 3, 4]
+
+
+@pytest.mark.parametrize("kind", [SkeletonFolder, SkeletonRecordings])
+def test_a_dataset_leaves_out_damaged_and_empty_videos_by_name(tmp_path, caplog, kind):
+    for name in ("a/1", "a/2", "b/3", "b/4", "b/empty", "b/text"):
+        path = write_video(
+            tmp_path / "v" / f"{name}.mp4", [picture()] * 9 if "empty" in name else walk(9, 10)
+        )
+        if kind is SkeletonRecordings:
+            path.with_suffix(".spans.csv").write_text(f"start,end,label\n2,6,{name[0]}\n")
+    path.write_text("no video")
+    dataset = kind(tmp_path / "v", split=None, reading=SQUARES)
+    assert (len(dataset), dataset.reading.estimator) == (4, "squares")
+    assert "empty.mp4: the estimator 'squares' found nobody" in caplog.text
+    assert "text.mp4: it is damaged" in caplog.text
