@@ -19,6 +19,7 @@ from stc_geometric.transforms.base import mirrored
 
 WINDOW = 64  # frames of the network
 EPOCHS = 40
+WIDTH = 16  # the head does much of the work
 SMALLEST_EPOCH = 384  # windows; fewer recordings are shown repeatedly
 ACTION_FRAMES = 16  # of the network, in the median span of the briefest class, where SLOWEST_RATE allows
 SLOWEST_RATE = 10  # frames a second; below it, a wave or a step is lost
@@ -57,7 +58,11 @@ def for_recordings(recipe: Recipe, train: Any) -> Recipe:
     """The ``fast`` recipe for clips, changed for windows."""
     windows = len(Windows(train, make_framing(WINDOW, train)).labels)
     recipe = replace(
-        recipe, frames=WINDOW, repeats=max(round(SMALLEST_EPOCH / windows), 1), label_smoothing=0.05
+        recipe,
+        frames=WINDOW,
+        width=WIDTH,
+        repeats=max(round(SMALLEST_EPOCH / windows), 1),
+        label_smoothing=0.05,
     )
     return recipe.lasting(EPOCHS)
 
