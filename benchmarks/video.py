@@ -84,7 +84,7 @@ def main() -> None:
         )
         apart = np.concatenate([distances(*pair) for pair in zip(found, theirs, strict=True)])
         print(
-            f"Landmarks: {np.median(apart):.2%} of the body's height apart (median), {np.quantile(apart, 0.9):.2%} (90%)"
+            f"Landmarks: {np.median(apart):.2%} of body height apart (median), {np.quantile(apart, 0.9):.2%} (90%)"
         )
         seen = sum(x.any((0, 2, 3)).sum() for x in found), sum(np.isfinite(x[:, 0, 0]).sum() for x in theirs)
         print(f"Frames with somebody: {seen[0]:,}; MediaPipe {seen[1]:,}\n", flush=True)

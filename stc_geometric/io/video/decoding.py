@@ -3,7 +3,7 @@
 import sys
 import time
 from array import array
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -45,7 +45,7 @@ class Video:
                 self.fps, self.frames = _timing(container, stream)
             limits.check(self.frames, limits.MAX_FRAMES, "frames")
 
-    def pictures(self, start: int = 0) -> Iterator[tuple[int, np.ndarray]]:
+    def pictures(self, start: int = 0) -> Generator[tuple[int, np.ndarray], None, None]:
         """Frame numbers from ``start`` on, each with its picture, which lasts until the next number."""
         if self.fps is None:
             yield 0, _image(self.path)
@@ -177,7 +177,7 @@ class _Upright:
         return np.ascontiguousarray(self._graph.pull().to_ndarray())
 
 
-def _turns(frame: Any) -> list[tuple[str, ...]]:
+def _turns(frame: Any) -> Sequence[tuple[str, ...]]:
     """The filters for a display matrix, which shows the point (x, y) at (ax + cy, bx + dy)."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return []

@@ -6,7 +6,7 @@ from contextlib import closing
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -107,7 +107,7 @@ def draw(
     canvas, unit = ImageDraw.Draw(image, "RGBA"), max(min(image.size) / 180, 1)
     if frame < poses.num_frames and poses.skeleton is not None:
         x = poses.x[:, frame, :, :2].numpy()
-        seen = x.any(-1) if poses.score is None else poses.score[:, frame].numpy() >= FAINT
+        seen: Any = x.any(-1) if poses.score is None else poses.score[:, frame].numpy() >= FAINT
         for person in np.flatnonzero(seen.any(-1)):
             colour, points = COLOURS[person % len(COLOURS)], x[person].clip(-1e5, 1e5)
             for edge in map(list, poses.skeleton.edges):

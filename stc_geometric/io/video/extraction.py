@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
@@ -60,7 +60,7 @@ def extract(path: Path, kind: type[Estimator], stop: threading.Event | None = No
     return poses.of(path)
 
 
-def extract_all(paths: Sequence[Path], kind: type[Estimator]) -> Iterator[Poses | InputError]:
+def extract_all(paths: Sequence[Path], kind: type[Estimator]) -> Generator[Poses | InputError, None, None]:
     """For each video in order, its poses or what is wrong with it. Several are worked on at once.
 
     Raises:

@@ -65,7 +65,7 @@ class Poses:
                 f"its x, {list(x.shape)}, and score, {list(score.shape)}, do not fit its skeleton."
             )
         x, kept = clean(x, score)
-        score = np.float32(x.any(-1)) if kept is None else kept
+        score = np.asarray(x.any(-1), np.float32) if kept is None else kept
         return Poses(x, score, skeleton, Facts.from_dict(fields["facts"]), fields["estimator"])
 
 
