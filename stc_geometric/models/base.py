@@ -135,7 +135,7 @@ class SkeletonClassifier(Module):
 
     def _encode_frames(self, people: Tensor) -> Tensor:
         with ops.prefer_kernels() if self._frozen and not _is_traced() else nullcontext():
-            return self.encode(people).mean(2, dtype=self.head.weight.dtype)
+            return self.encode(people).to(self.head.weight.dtype).mean(2)
 
     def _encode_present(self, slots: Tensor, present: Tensor) -> Tensor:
         present = present.to(slots.device, non_blocking=slots.is_cuda)
