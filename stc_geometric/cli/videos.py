@@ -3,6 +3,7 @@
 import importlib
 import shutil
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -23,7 +24,9 @@ from stc_geometric.cli.output import print_json
 from stc_geometric.errors import InputError
 from stc_geometric.reading import Reading
 
-RUNS_PER_SECOND = 6  # of the model in `stc watch`, which leaves most of the time to the estimator
+# `stc watch` leaves most of the time to the estimator: so many seconds pass between runs of the model,
+# and within those limits enough for it to take only this share.
+SHORTEST_PAUSE, LONGEST_PAUSE, MODEL_SHARE = 0.15, 0.5, 0.15
 
 
 def poses(videos: PathArguments, out: Path, estimator: str = "body", overwrite: Overwrite = False) -> None:
@@ -95,13 +98,15 @@ def watch(
     kind = choose(recognizer.reading.estimator, recognizer.skeleton)
     feed = Feed(int(source) if source.isdecimal() else Path(source), kind)
     stream = Stream(recognizer, window, fps=feed.fps)
-    stream.every = max(round(stream.fps / RUNS_PER_SECOND), 1)
-    threads, seen = torch.get_num_threads(), False
+    threads, seen, cost = torch.get_num_threads(), False, 0.0
     torch.set_num_threads(1)  # idle workers spin, on the cores that decode and estimate
     try:
         with closing(iter(feed)) as frames:
             for seconds, frame in frames:
+                pause = min(max(cost / MODEL_SHARE, SHORTEST_PAUSE), LONGEST_PAUSE)
+                stream.every, start = max(round(pause * stream.fps), 1), time.perf_counter()
                 stream.push(frame, seconds=seconds)
+                cost = max(0.98 * cost, time.perf_counter() - start)  # of the slowest recent step
                 seen |= frame.num_people > 0
                 show(stream.events())
     finally:
