@@ -55,7 +55,7 @@ def before_step(patch, step, action):
 def test_a_signal_saves_and_the_resumed_run_ends_with_the_same_weights(
     train, tmp_path, monkeypatch, number, step, recipe
 ):
-    monkeypatch.setattr("stc_geometric.ops.switch.WORTHWHILE", 0 if step == 6 else 10**18)
+    monkeypatch.setattr("stc_geometric.ops.backends.WORTHWHILE", 0 if step == 6 else 10**18)
     options = ("--recipe", recipe, *(("--batch-size", 4) if recipe == "paper" else ()))
     with pytest.MonkeyPatch.context() as patch:
         before_step(patch, step, lambda: signal.raise_signal(number))
