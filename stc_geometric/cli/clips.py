@@ -57,7 +57,9 @@ def predict(
                 }
             )
         else:
-            name = ", ".join(filter(None, (str(path), found.clip, person is not None and f"person {person}")))
+            name = ", ".join(
+                filter(None, (str(path), found.clip, None if person is None else f"person {person}"))
+            )
             print(f"{name}: {result.label} ({result.probability:.1%})" if result.label else f"{name}: {NONE}")
             for label, share in result.top(len(result.classes) * probabilities).items():
                 print(f"  {label}: {share:.1%}")

@@ -1,7 +1,7 @@
 """From evidence for each frame to labels that change seldom: for a whole recording, and live.
 
-Evidence is ``[T, classes + 1]``, in log-probability up to a constant for each frame. The last column is for no class, whose
-label is -1. Each span has a cost, so a label changes only where the evidence pays for it.
+Evidence is ``[T, classes + 1]``, in log-probability up to a constant for each frame. The last column is for no class,
+whose label is -1. Each span has a cost, so a label changes only where the evidence pays for it.
 """
 
 from collections.abc import Sequence

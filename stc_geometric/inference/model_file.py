@@ -101,7 +101,7 @@ class ModelFile:
             model: The class of a network of your own, or its ``"package.module:Class"``; for an ensemble, those of
                 its members. The file never causes an import.
         """
-        choices = [] if model is None else model if isinstance(model, list | tuple) else [model]
+        choices: Any = [] if model is None else model if isinstance(model, list | tuple) else [model]
         return _load(run, partial(_family, given=[family_of(choice) for choice in choices]))
 
     @staticmethod

@@ -136,7 +136,7 @@ class Novelty:
             return None
         if tensors["least_motion"].shape != (classes,):
             raise InputError(f"its limits of motion are not those of {classes} classes")
-        spreads = (
+        poses, features = (
             Spread(*(tensors[f"{name}.{f.name}"] for f in fields(Spread))) for name in ("poses", "features")
         )
-        return Novelty(*spreads, least_motion=tensors["least_motion"])  # type: ignore[misc]
+        return Novelty(poses, features, tensors["least_motion"])

@@ -234,7 +234,7 @@ class Recognizer:
         """Labels clips that :meth:`prepare` or :meth:`read` returned, in batches."""
         if self.file.framing:
             return [self._main_action(clip) for clip in clips]
-        predictions = []
+        predictions: list[Prediction] = []
         for rows in batches((clip.num_people, clip.num_frames) for clip in clips):
             batch = clips[rows.start : rows.stop]
             logits, strange = self._judge(Clips.pad(batch), [clip.facts for clip in batch])

@@ -100,11 +100,12 @@ def timeline(
 
     fps, spans = data.facts.fps or recognizer.reading.fps, []
     for start, end in pairwise([0, *(labels.diff().nonzero().flatten() + 1).tolist(), len(labels)]):
-        span = Span(start, end, None, None, *([round(start / fps, 3), round(end / fps, 3)] if fps else []))
+        since, until = (round(frame / fps, 3) if fps else None for frame in (start, end))
+        span = Span(start, end, None, None, since, until)
         if labels[start] != BACKGROUND:
             span = replace(
                 span,
-                label=recognizer.file.classes[labels[start]],
+                label=recognizer.file.classes[int(labels[start])],
                 probability=float(probability[start:end].mean()),
                 repetitions=count_repetitions(Clips.pad([_cut(data, start, end)])),
             )

@@ -152,7 +152,9 @@ def _scene(
         raise InputError("the clip has too few visible joints to draw.")
 
     found = model.curves(inputs) if isinstance(model, STCNet) else {}
-    title = f"{as_text(prediction.label)} ({prediction.probability:.0%})"
+    title = (
+        f"{as_text(prediction.label)} ({prediction.probability:.0%})" if prediction.label else "Like no class"
+    )
     if not found:
         return _Scene(
             _projected(points, model.skeleton), np.zeros((*points.shape[:2], 0), int), model.skeleton, title

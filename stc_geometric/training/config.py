@@ -31,7 +31,8 @@ def read_config(path: PathLike, **overrides: Any) -> dict[str, Any]:
     values = _run_choices(path) if path.is_dir() or path.suffix.lower() == ".json" else _toml(path)
     try:
         arguments = _arguments({key: value for key, value in values.items() if key not in overrides})
-        checked = Settings(**{"dataset": "folder", "data": path, "out": path} | arguments)
+        required: dict[str, Any] = {"dataset": "folder", "data": path, "out": path}
+        checked = Settings(**required | arguments)
         return {key: getattr(checked, key) for key in arguments} | overrides
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -59,9 +59,8 @@ class Loop:
             self._position = restore(self.run.checkpoint, checkpoint, self.model, self._optimizer)
             epoch = min(self._position.step // self._sampler.steps + 1, self.recipe.epochs)
             logger.info(f"Resuming in epoch {epoch} of {self.recipe.epochs}.")
-        self._network = self.fabric.setup_module(
-            torch.compile(self.model) if self.settings.compile else self.model
-        )  # type: ignore[arg-type]
+        network: Any = torch.compile(self.model) if self.settings.compile else self.model
+        self._network = self.fabric.setup_module(network)
 
     def fit(self) -> list[dict[str, float]]:
         """Runs the remaining steps and returns the history, one entry per epoch."""

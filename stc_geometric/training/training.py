@@ -157,7 +157,8 @@ def _describe(settings: Settings, plan: Plan, parameters: int) -> None:
     items = "recordings" if plan.framing else "clips"
     logger.info(
         f"Training on {len(splits.train):,} {'synthetic ' * DATASETS[settings.dataset].synthetic}{items} of "
-        f"{splits.train.num_classes} classes; {len(splits.test):,} {'held-out' if splits.held_out else 'test'} {items}. "
+        f"{splits.train.num_classes} classes; "
+        f"{len(splits.test):,} {'held-out' if splits.held_out else 'test'} {items}. "
         f"{parameters:,} parameters, {name} recipe for {recipe.epochs} epoch{'s' * (recipe.epochs > 1)}."
     )
     if splits.grouping:

@@ -240,7 +240,7 @@ def space_of(x: np.ndarray, skeleton: Skeleton | None) -> Facts:
     layout = skeleton.name if skeleton else None
     mediapipe = layout in MEDIAPIPE or (skeleton and not layout and _is_mediapipes(skeleton))
     if x.shape[-1] == 3 and not mediapipe and (layout in DEPTH_LAYOUTS or not _has_relative_depth(x)):
-        return Facts(units="world", up=1 if layout in DEPTH_LAYOUTS else None)
+        return Facts(units="world")
     plane = x[..., :2]
     if (np.abs(plane) > MIN_PIXELS).any():
         return Facts(units="pixels", up=1)
