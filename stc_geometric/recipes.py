@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # the command line reads this module, and starts without torc
 
 
 Preprocessing = Literal["fast", "sgn", "ucla", "stgcn", "kinetics", "pyskl"]
-Optimiser = Literal["sgd", "adamw"]
+Optimiser = Literal["sgd", "adamw", "muon"]
 
 _POSITIVE = ("frames", "people", "epochs", "batch_size", "learning_rate", "repeats", "width")
 _NOT_NEGATIVE = ("weight_decay", "warmup_epochs", "final_learning_rate")
@@ -43,9 +43,9 @@ class Recipe:
         people: The person slots of a clip.
         epochs: Passes over the training set.
         batch_size: Clips per step, over all processes.
-        optimizer: SGD has Nesterov momentum 0.9.
+        optimizer: SGD has Nesterov momentum 0.9. Muon is for the hidden weight matrices, with AdamW for the rest.
         learning_rate: Its peak.
-        weight_decay: SGD decays all parameters; AdamW only the weight matrices.
+        weight_decay: SGD decays all parameters; the others only the weight matrices.
         warmup_epochs: How long the learning rate rises linearly from zero.
         final_learning_rate: Where the cosine ends.
         milestones: Epochs after which the learning rate drops tenfold. They replace the cosine.
@@ -97,16 +97,21 @@ class Recipe:
         """The optimiser, for a model that is already on its device."""
         from torch.optim import SGD, AdamW
 
+        from stc_geometric.muon import Muon
+
         learned = [value for value in model.parameters() if value.requires_grad]
         fused = all(value.device.type in ("cpu", "cuda") and value.is_floating_point() for value in learned)
         if self.optimizer == "sgd":
             return SGD(learned, self.learning_rate, 0.9, 0, self.weight_decay, nesterov=True, fused=fused)
         matrices = set(getattr(model, "matrices", lambda: [value for value in learned if value.dim() > 1])())
-        groups = [
-            {"params": [value for value in learned if (value in matrices) == decayed], "weight_decay": decay}
-            for decayed, decay in ((True, self.weight_decay), (False, 0))
+        head = {getattr(getattr(model, "head", None), "weight", None)}
+        groups: list[dict[str, Any]] = [
+            {"params": [v for v in learned if v in matrices and v not in head], "muon": True},
+            {"params": [v for v in learned if v in matrices and v in head]},
+            {"params": [v for v in learned if v not in matrices], "weight_decay": 0},
         ]
-        return AdamW(groups, self.learning_rate, fused=fused)
+        kind = Muon if self.optimizer == "muon" else AdamW
+        return kind(groups, self.learning_rate, weight_decay=self.weight_decay, fused=fused)
 
     def lasting(self, epochs: int) -> Recipe:
         """The same schedule, stretched to another number of epochs."""
