@@ -1,7 +1,5 @@
 """Export to ONNX, with the preprocessing inside the graph."""
 
-import logging
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from stc_geometric.data import Clips
-from stc_geometric.errors import InputError, import_extra
+from stc_geometric.errors import InputError
 from stc_geometric.files import PathLike, atomic_path
 from stc_geometric.inference.frames import frame_logits, without_strange
 from stc_geometric.inference.members import judge, without_markers
 from stc_geometric.inference.model_file import ModelFile
-from stc_geometric.progress import logger
+from stc_geometric.inference.onnx_graph import to_onnx
+from stc_geometric.models import FAMILIES
+from stc_geometric.models.own import name_of
 
 
 class _Graph(nn.Module):
@@ -46,7 +46,8 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
     Its float32 inputs are ``keypoints [N, M, T, V, C]`` and, if the training clips had confidences,
     ``scores [N, M, T, V]``, which may be left out. N, M and T are free. Its output is
     ``probabilities [N, classes]``, which is NaN for a clip that shows nobody or is like no class. For a model of
-    recordings it is ``[N, T, classes + 1]``, with background last. The metadata holds ``classes`` and ``skeleton`` as JSON.
+    recordings it is ``[N, T, classes + 1]``, with background last. The metadata holds ``classes`` and
+    ``skeleton`` as JSON.
 
     Args:
         file: The model or ensemble.
@@ -54,40 +55,20 @@ def export_onnx(file: ModelFile, path: PathLike) -> None:
     """
     if Path(path).suffix.lower() != ".onnx":
         raise InputError(f"{path}: expected a file name that ends in .onnx.")
-    optimizer = import_extra("onnxscript.optimizer", "onnx")
-    logger.info("Exporting. This takes about a minute for each network.")
     keypoints = torch.ones(
         2, 3, 2 * file.framing.window + 1 if file.framing else 5, file.skeleton.num_joints, file.channels
     )
     inputs = {"keypoints": keypoints}
     if file.has_scores:
         inputs["scores"] = torch.ones(keypoints.shape[:-1])
-    axes = dict(enumerate(torch.export.Dim(name) for name in ("clips", "people", "frames")))
-    logging.getLogger("torch.onnx").setLevel(
-        logging.ERROR
-    )  # it lists the torchvision operators that it skips
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            _Graph(file).eval(),
-            tuple(inputs.values()),
-            input_names=list(inputs),
-            output_names=["probabilities"],
-            dynamic_shapes=[axes] * len(inputs),
-            dynamo=True,
-            optimize=False,  # its search for patterns is quadratic in the nodes, and runtimes do their own
-            verbose=False,
-        )
-    assert program is not None
-    optimizer.fold_constants(program.model)
-    optimizer.remove_unused_nodes(program.model)
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, with this machine's paths
-    program.model.metadata_props["classes"] = orjson.dumps(list(file.classes)).decode()
-    program.model.metadata_props["skeleton"] = orjson.dumps(file.skeleton.to_dict()).decode()
+    own = any(name_of(member.model) not in FAMILIES for member in file.members)
+    axes = ("clips", "people", "frames")
+    model = to_onnx(_Graph(file).eval(), inputs, axes, "probabilities", traced=not own)
+    metadata: dict[str, Any] = {"classes": list(file.classes), "skeleton": file.skeleton.to_dict()}
     if file.framing:
-        timing = {"fps": file.facts.fps, "costs": file.framing.span_costs()}
-        program.model.metadata_props["frames"] = orjson.dumps(timing).decode()
-    model = program.model_proto
+        metadata["frames"] = {"fps": file.facts.fps, "costs": file.framing.span_costs()}
+    for key, value in metadata.items():
+        model.metadata_props.add(key=key, value=orjson.dumps(value).decode())
     if file.has_scores:
         _make_scores_optional(model.graph)
     with atomic_path(path) as temporary:

@@ -146,8 +146,9 @@ class SpatioTemporalCurve(Module):
 
     def neighbors(self, x: Tensor) -> Tensor:
         """Eq. 1: for ``x [N, T, V, C]``, the nearest joints in each next frame, ``[N, T - 1, V, k]``."""
-        same_joint = self.curve != "exclude_self" or x.size(2) == 1
-        k = min(self.k, x.size(2) - (not same_joint))
+        joints = int(x.size(2))  # a traced size is a tensor
+        same_joint = self.curve != "exclude_self" or joints == 1
+        k = min(self.k, joints - (not same_joint))
         if self.knn == "torch_cluster" and not torch.compiler.is_exporting():
             return _cluster_neighbors(x, k, same_joint)
         return ops.nearest_joints(x, k, same_joint)

@@ -19,6 +19,7 @@ from torch.autograd import forward_ad
 from torch.nn import Parameter
 
 BACKENDS = {("cpu", torch.float32): "stc_geometric.ops.cpu"}  # each is imported on first use
+EXPORTED = "stc_geometric.ops.exported"  # for ONNX, on any device
 
 WORTHWHILE = 4 * 10**8  # multiply-adds in one layer, over a whole job, that repay loading the kernels
 REPEATS = {True: 128, False: 4}  # how often a call outside any job is taken to recur, by whether it trains
@@ -85,6 +86,10 @@ def eager_device(x: Tensor) -> str:
     return "" if tangents or x.is_meta or torch.is_autocast_enabled(device) else device
 
 
+def _is_exporting() -> bool:
+    return (torch.jit.is_tracing() or torch.compiler.is_exporting()) and torch.onnx.is_in_onnx_export()
+
+
 @cache
 def _load(name: str) -> Any:
     module = importlib.import_module(name)
@@ -108,6 +113,7 @@ def uses_kernels(x: Tensor, channels: int = 0) -> bool:
 
 def dispatch(plain: Callable[..., Result], x: Tensor, *arguments: Any, channels: int = 0) -> Result:
     """Computes ``plain(x, *arguments)``, whose result has that many channels, by a kernel if one serves."""
-    kernel = getattr(_backend(x, channels), plain.__name__, None)
+    backend = _load(EXPORTED) if _is_exporting() else _backend(x, channels)
+    kernel = getattr(backend, plain.__name__, None)
     result = None if kernel is None else kernel(x, *arguments)
     return plain(x, *arguments) if result is None else result

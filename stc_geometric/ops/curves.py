@@ -14,7 +14,7 @@ def nearest_joints(x: Tensor, k: int, same_joint: bool = False) -> Tensor:
     They come nearest first, and the lowest index first on a tie. ``same_joint`` admits the joint itself.
     """
     check_shape("x", x, "N, T, V, C", (None, None, None, None))
-    if not 1 <= k <= (most := x.size(2) - (not same_joint)):
+    if not 1 <= k <= (most := x.size(2) - int(not same_joint)):
         raise InputError(f"expected k from 1 to {most} for {x.size(2)} joints, received {k}.")
     return dispatch(plain.nearest_joints, x, k, same_joint)
 

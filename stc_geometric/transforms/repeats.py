@@ -35,7 +35,9 @@ def mismatch(motion: Tensor) -> tuple[Tensor, Tensor]:
 
     shift = torch.arange(1, SAMPLES // 2 + 1, device=motion.device)
     # With rows one longer, the diagonals become columns.
-    diagonals = distance.flatten(1)[:, :-1].unflatten(1, (SAMPLES - 1, SAMPLES + 1))[:, :, 1 : len(shift) + 1]
+    diagonals = distance.flatten(1)[:, :-1].unflatten(1, (SAMPLES - 1, SAMPLES + 1))[
+        :, :, 1 : SAMPLES // 2 + 1
+    ]
     inside = torch.arange(SAMPLES - 1, device=motion.device)[:, None] + shift < SAMPLES
     difference = ((diagonals * inside).sum(1) / (SAMPLES - shift)).clamp(min=0)
     so_far = difference.cumsum(1) / shift

@@ -14,8 +14,8 @@ from stc_geometric.io import find_clips, read
 from tests.samples import TINY, raising_hand, write_hands
 
 
-def exported(stc, run, path):
-    result = stc("export", run, "--out", path)
+def exported(stc, run, path, *options):
+    result = stc("export", run, "--out", path, *options)
     assert result.status == 0, result.err
     return onnxruntime.InferenceSession(path)
 
@@ -31,7 +31,9 @@ def test_3d_clips_of_any_length_and_batch_size(stc, run, actions, tmp_path, monk
     faulty = clips[1].x.repeat(1, 5, 1, 1)
     faulty[0, 3], faulty[0, 9:14, 5], faulty[0, 20, 7] = -1, 9999, 50
     clips += [SkeletonData(faulty), SkeletonData(clips[0].x[:, :1])]
-    expected = np.stack([recognizer.predict(clip).probabilities for clip in clips])
+    predictions = [recognizer.predict(clip) for clip in clips]
+    assert predictions[0].label and predictions[-1].label is None
+    expected = np.stack([p.probabilities * (1 if p.label else np.nan) for p in predictions])
     for rows in (slice(None), slice(1), slice(-1, None)):
         (found,) = session.run(None, {"keypoints": Clips.pad(clips[rows]).x.numpy()})
         np.testing.assert_allclose(found, expected[rows], atol=1e-4)
@@ -48,7 +50,7 @@ def test_2d_clips_with_scores_gaps_and_several_people(stc, tmp_path, options):
     data = write_hands(tmp_path / "data")
     stc("train", "folder", "--data", data, "--out", tmp_path / "run", "--people", 2, *options, *TINY)
     session, recognizer = (
-        exported(stc, tmp_path / "run", tmp_path / "model.onnx"),
+        exported(stc, tmp_path / "run", tmp_path / "model.onnx", "--no-reject"),
         Recognizer.load(tmp_path / "run"),
     )
     for people in (1, 2, 4):
