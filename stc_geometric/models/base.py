@@ -1,7 +1,7 @@
 """What all models share: input checks, skipping absent people, pooling and the classifier."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any, Self
 
 import torch
@@ -13,6 +13,7 @@ from torch_geometric.data import Batch, Data
 from stc_geometric import ops
 from stc_geometric.errors import InputError
 from stc_geometric.nn.modules import inference_copy
+from stc_geometric.ops.replay import Replay
 from stc_geometric.skeleton import Skeleton
 
 
@@ -68,7 +69,7 @@ class SkeletonClassifier(Module):
         self.stride = stride
         self.drop = Dropout(dropout)
         self.head = Linear(self.features, config["num_classes"])
-        self._frozen = False
+        self._replay: Replay | None = None  # only in a frozen copy
 
     def encode(self, x: Tensor) -> Tensor:
         """Maps people ``[P, T, V, C]`` to features ``[P, ceil(T / stride), V, features]``."""
@@ -127,15 +128,20 @@ class SkeletonClassifier(Module):
         :func:`stc_geometric.ops.kernels` has turned them off.
         """
         frozen = inference_copy(self)
-        frozen._frozen = True
+        frozen._replay = Replay()
         for matrix in frozen.matrices():
             if matrix.is_cpu:
                 matrix.data = matrix.data.mT.contiguous().mT  # the order in which the kernels read
         return frozen
 
     def _encode_frames(self, people: Tensor) -> Tensor:
-        with ops.prefer_kernels() if self._frozen and not _is_traced() else nullcontext():
-            return self.encode(people).to(self.head.weight.dtype).mean(2)
+        if self._replay is None or _is_traced():
+            return self._mean_of_joints(people)
+        with ops.prefer_kernels():
+            return self._replay(self, self._mean_of_joints, people, self.features // 4)
+
+    def _mean_of_joints(self, people: Tensor) -> Tensor:
+        return self.encode(people).to(self.head.weight.dtype).mean(2)
 
     def _encode_present(self, slots: Tensor, present: Tensor) -> Tensor:
         present = present.to(slots.device, non_blocking=slots.is_cuda)

@@ -6,7 +6,7 @@ import os
 from array import array
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from torch.nn import Parameter
 
 from stc_geometric.ops.cpu import product
 from stc_geometric.ops.cpu.vectors import INT64, LANES, OPTIONS, helper, instruction
+from stc_geometric.ops.replay import recording
 from stc_geometric.ops.threads import openmp
 from stc_geometric.progress import logger
 
@@ -118,10 +119,17 @@ def run(kernel: Callable[..., None], job: Any, serial: bool = False) -> None:
         0 if f is None else f if type(f) is int else f.data_ptr() >> 2 if isinstance(f, Tensor) else f
         for f in job
     ]
-    values = array("q", [0, function, *fields])
-    start = values.buffer_info()[0]
+    launch = partial(_launch, array("q", [0, function, *fields]), job, serial)
+    if (tape := recording.get()) is not None:
+        tape.steps.append(launch)
+    launch()
+
+
+def _launch(values: array, job: Any, serial: bool) -> None:
+    """``values`` points into the job's tensors, and starts with the number of parts taken and the kernel."""
+    values[0], start = 0, values.buffer_info()[0]
     if serial or job.parts == 1:
-        _Serial(function)(start, 0)
+        _Serial(values[1])(start, 0)
         return
     worker = compiled(_work, _WORK)
     if _parallel is not None:  # always the whole team: OpenMP would end and restart the threads left out
