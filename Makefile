@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 RUN ?= runs/demo
 
-.PHONY: install demo test lint docs cluster peer mediapipe bench
+.PHONY: install demo test lint docs cluster peer mediapipe bench gpu-check
 
 install: .venv/installed
 
@@ -51,3 +51,8 @@ mediapipe:
 
 bench: peer
 	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: .venv/extra-test peer
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch finds no CUDA device'"
+	$(BIN)/python -m pytest tests/gpu --numprocesses 4
+	$(BIN)/python -m benchmarks.epochs --device cuda

@@ -44,6 +44,7 @@ def main() -> None:
                     stc("predict", run, one, NUMBA_CACHE_DIR=cold),
                 )
                 yield f"`stc predict`, {recipe} model, 1,002 files", stc("predict", run, many)
+                yield f"`stc export`, {recipe} model", stc("export", run, "--out", run / "model.onnx")
 
         print_table(["Command", "Seconds"], ([label, f"{seconds:.2f}"] for label, seconds in rows()))
 

@@ -22,9 +22,9 @@ from tests.io.writers import person
 CLIPS, BATCH, FRAMES = 2048, 64, 64
 
 
-def write_pickle(path: Path) -> Path:
+def write_pickle(path: Path, count: int = CLIPS) -> Path:
     """Clips of about 85 frames, a few of up to 300, and one in five with two people."""
-    lengths = np.random.default_rng(0).lognormal(4.37, 0.38, CLIPS + 1).clip(32, 300).astype(int)
+    lengths = np.random.default_rng(0).lognormal(4.37, 0.38, count + 1).clip(32, 300).astype(int)
     clips = [
         {
             "frame_dir": f"clip{index}",
@@ -41,7 +41,7 @@ def write_pickle(path: Path) -> Path:
     return path
 
 
-def peer_loader(path: Path) -> DataLoader:
+def peer_loader(path: Path, batch: int = BATCH, **options: object) -> DataLoader:
     """The training pipeline of MMAction2's ST-GCN++ on NTU in 3D, at our frame count."""
     with warnings.catch_warnings(action="ignore"):
         from mmaction.datasets import PoseDataset
@@ -56,7 +56,7 @@ def peer_loader(path: Path) -> DataLoader:
         mm.PackActionInputs(),
     ]
     return DataLoader(
-        PoseDataset(str(path), steps, "xsub_train"), BATCH, shuffle=True, collate_fn=pseudo_collate
+        PoseDataset(str(path), steps, "xsub_train"), batch, shuffle=True, collate_fn=pseudo_collate, **options
     )
 
 

@@ -1,4 +1,4 @@
-"""Our models beside MMAction2's, at equal precision and thread count: python -m benchmarks.models"""
+"""Our models beside MMAction2's, at equal thread count: python -m benchmarks.models"""
 
 import argparse
 import multiprocessing
@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import onnxruntime
 import psutil
 import torch
 import torch.nn.functional as F
@@ -18,6 +19,7 @@ from torch.nn import Module
 from benchmarks.peer import Peer, ReleasedCTRGCN
 from benchmarks.timing import parse, print_table
 from stc_geometric import ops
+from stc_geometric.inference.onnx_graph import to_onnx
 from stc_geometric.models import CTRGCN, STGCN, SkeletonClassifier, STCNet, STGCNPlusPlus, present_slots
 
 CLASSES = 60
@@ -75,6 +77,21 @@ def inference(model: Module, x: Tensor, device: str = "cpu") -> Callable[[], Non
     return step
 
 
+def exported(model: Module, x: Tensor, _: str = "cpu") -> Callable[[], object]:
+    """Inference in ONNX Runtime, exported for this shape but any number of clips."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # or it slows what is timed next
+    graph = to_onnx(model.eval(), {"x": x[:1]}, ["clips"], "logits").SerializeToString()
+    return partial(onnxruntime.InferenceSession(graph, options).run, None, {"x": x.numpy()})
+
+
+def has_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
 def _present(x: Tensor) -> Tensor:
     present = present_slots(x)
     torch._dynamo.maybe_mark_dynamic(present, 0)  # as in real training, where their number varies
@@ -122,7 +139,19 @@ def against_peers(device: str, measure: Callable[..., dict[str, float]], only: s
             (f"inference, batch {batch}", pair, inference, inference, both),
             ("inference, one clip", pair, inference, inference, clips(1)),
         ]
-    if device == "cuda":
+    if has_bfloat16(device):
+        half = partial(training, bfloat16=True)
+        cases += [
+            ("training, two people; the peer in bfloat16", stc, training, half, both),
+            ("training, two people; both in bfloat16", stc, half, half, both),
+        ]
+    if device == "cpu":
+        for size, x in ((f"batch {batch}", both), ("one clip", clips(1))):
+            cases += [
+                (f"inference, {size}; the peer in ONNX Runtime", stc, inference, exported, x),
+                (f"inference, {size}; both in ONNX Runtime", stc, exported, exported, x),
+            ]
+    else:
         tuned = partial(training, bfloat16=True, compiled=True)
         cases += [
             ("training, NTU's mix; ours in bfloat16 and compiled", stc, tuned, training, mixed),
@@ -150,8 +179,9 @@ def against_plain(measure: Callable[..., dict[str, float]], only: str) -> Iterat
             steps = {
                 "fused": ops.kernels(True)(training(model, x)),
                 "plain": ops.kernels(False)(training(model, x)),
-                "bfloat16": training(model, x, bfloat16=True),
             }
+            if has_bfloat16("cpu"):
+                steps["bfloat16"] = training(model, x, bfloat16=True)
             times = measure(steps)
             yield [title, *(f"{value * 1e3:.1f} ({value / times['fused']:.1f}x)" for value in times.values())]
 
@@ -193,7 +223,8 @@ def main() -> None:
         against_peers(options.device, measure, options.only),
     )
     if options.device == "cpu":
-        header = ["Training on 16 x 1 x T x 20", "Kernels, ms", "Plain, ms", "Plain in bfloat16, ms"]
+        header = ["Training on 16 x 1 x T x 20", "Kernels, ms", "Plain, ms"]
+        header += ["Plain in bfloat16, ms"] * has_bfloat16("cpu")
         print_table(header, against_plain(measure, options.only))
 
 
