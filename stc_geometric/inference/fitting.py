@@ -38,7 +38,7 @@ def from_array(array: ArrayLike, layout: Skeleton, channels: int) -> SkeletonDat
     """Raw keypoints for a model of ``channels`` coordinates. A last channel beyond those may be the score."""
     x = as_float_tensor(array)
     x = x[None] if x.dim() == 3 else x
-    if x.dim() != 4 or x.size(3) <= channels:
+    if x.dim() != 4 or x.size(2) != layout.num_joints or x.size(3) <= channels:
         return SkeletonData(x)
     joints = x[DropMarkers().apply(Clips.of(x[..., :-1])).score > 0].nan_to_num()
     last = joints[:, -1]

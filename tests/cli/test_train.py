@@ -139,8 +139,8 @@ def test_fine_tuning_starts_from_the_other_run_and_says_what_it_reused(
 ):
     data = tmp_path / "data"
     if same_skeleton:
-        shutil.copytree(actions / "train" / "wave", data / "wave")
-        shutil.copytree(actions / "train" / "bow", data / "nod")
+        shutil.copytree(actions / "test" / "wave", data / "wave")
+        shutil.copytree(actions / "test" / "bow", data / "nod")
     else:
         write_hands(data, counts=(4, 4))
     options = ("--init", run, "--learning-rate", 1e-9, *TINY[2:])

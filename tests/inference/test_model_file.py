@@ -18,6 +18,10 @@ def rewritten(run, path, change):
     return path
 
 
+def add_step(header, name, **values):
+    header["members"][0]["preprocessing"].append({"name": name, **values})
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -25,11 +29,11 @@ def rewritten(run, path, change):
         (lambda header, _: header.pop("format_version"), "did not write it"),
         (lambda header, _: header["classes"].pop(), "5 classes for a network with 6"),
         (lambda header, _: header["members"][0]["config"].update(width=10**6), "above the limit"),
-        (lambda header, _: header["members"][0]["preprocessing"].append({"name": "eval"}), "'eval'"),
-        (lambda header, _: header["members"][0]["preprocessing"][0].update(people=10**9), "people"),
-        (lambda header, _: header["members"][0]["preprocessing"][1].update(frames=10**9), "frames"),
-        (lambda header, _: header["members"][0]["preprocessing"][2].update(joint=99), "out of bounds"),
-        (lambda header, _: header["members"][0]["preprocessing"].append({"name": "AppendScore"}), "not fit"),
+        (lambda header, _: add_step(header, "eval"), "'eval'"),
+        (lambda header, _: add_step(header, "SelectPeople", people=10**9), "100 people"),
+        (lambda header, _: add_step(header, "Resample", frames=10**9), "10,000 frames"),
+        (lambda header, _: add_step(header, "Center", joint=99), "out of bounds"),
+        (lambda header, _: add_step(header, "AppendScore"), "not fit"),
         (lambda header, _: header.update(members=[]), "no network"),
         (lambda _, tensors: tensors.pop("0.head.bias"), "head.bias"),
         (lambda _, tensors: tensors["0.head.bias"].fill_(torch.nan), "not finite"),

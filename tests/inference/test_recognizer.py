@@ -115,7 +115,7 @@ def test_an_embedding_is_what_the_classifier_sees(run, clip):
 def test_windows_last_as_long_at_any_frame_rate(run, clip):
     file = replace(Recognizer.load(run).file, clip_frames=8, facts=Facts(fps=15))
     recognizer, doubled = Recognizer(file), Recognizer(file, reading=Reading(fps=30))
-    expected = timeline(recognizer, clip.x, window=16)
+    expected = timeline(doubled, clip.x, window=16)
     assert (
         timeline(recognizer, SkeletonData(clip.x, facts=Facts(fps=30)))
         == expected

@@ -57,7 +57,7 @@ def test_a_stream_labels_its_latest_window(recognizer, clips):
         expected = recognizer.predict(x[max(frame - 9, 0) : frame + 1])
         torch.testing.assert_close(found.probabilities, expected.probabilities)
     assert stream.push(None) is stream.push(torch.full((20, 3), torch.nan)) is None
-    assert stream.push(x[:2], torch.ones(2, 20)).label in recognizer.classes
+    assert stream.push(x[:2], torch.ones(2, 20)).probabilities.sum() == pytest.approx(1)
     with pytest.raises(InputError, match=r"received \[17, 2\]"):
         stream.push(torch.ones(17, 2))
 

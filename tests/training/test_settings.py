@@ -83,7 +83,7 @@ def test_an_own_augmentation_runs_and_survives_resuming(actions, tmp_path):
     for name in ("model.safetensors", "checkpoint.safetensors"):
         (tmp_path / name).unlink()
     train(settings)
-    assert calls == [48, 48]
+    assert calls == [48, 32, 16] * 2  # one step, and the calibration
 
 
 def test_a_config_file_is_overridden_by_options_and_a_run_repeats(stc, actions, tmp_path):
