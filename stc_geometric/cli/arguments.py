@@ -36,7 +36,7 @@ _CONFIG_HELP = (
 )
 # How fields of Settings are typed on a command line, where that differs from Python.
 _SPELLED: dict[str, Any] = {
-    "dataset": tyro.conf.Positional[DatasetName],  # type: ignore[valid-type]
+    "dataset": tyro.conf.Positional[DatasetName],  # type: ignore[misc]
     **dict.fromkeys(("model", "skeleton"), str | None),
     **dict.fromkeys(("mirror", "align", "balance"), _Switch),
     **dict.fromkeys(("resume", "compile", "tensorboard"), Flag),
