@@ -22,12 +22,12 @@ def fast_recipe(settings: Settings, train: SkeletonDataset, people: int) -> Reci
         "fast",
         frames=32,
         people=people,
-        epochs=100,
+        epochs=36,
         batch_size=16,
-        optimizer="adamw",
+        optimizer="muon",
         learning_rate=5e-3,
         weight_decay=0.05,
-        warmup_epochs=10,
+        warmup_epochs=3.6,
         repeats=max(round(SMALLEST_EPOCH / len(train)), 1),
         balance=True,
         label_smoothing=0.1,
@@ -36,7 +36,7 @@ def fast_recipe(settings: Settings, train: SkeletonDataset, people: int) -> Reci
         align=align,
     )
     if len(train) >= LARGE_DATASET:
-        return replace(recipe, frames=48, batch_size=64, width=64).lasting(40)
+        return replace(recipe, frames=48, batch_size=64, width=64, optimizer="adamw").lasting(40)
     return recipe
 
 

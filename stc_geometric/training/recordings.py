@@ -61,6 +61,7 @@ def for_recordings(recipe: Recipe, train: Any) -> Recipe:
         recipe,
         frames=WINDOW,
         width=WIDTH,
+        optimizer="adamw",
         repeats=max(round(SMALLEST_EPOCH / windows), 1),
         label_smoothing=0.05,
     )
