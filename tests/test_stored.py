@@ -8,13 +8,18 @@ from pathlib import Path
 import pytest
 
 from stc_geometric import InputError, Recognizer
+from stc_geometric.datasets import SkeletonFolder
 
 STORED = Path(__file__).parent / "stored" / "run-v1"
 
 
+every_version = pytest.mark.parametrize("stored", ["run-v1", "run-v2"], indirect=True)
+
+
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+def stored(request, tmp_path, monkeypatch):
+    folder = STORED.with_name(getattr(request, "param", STORED.name))
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "stored"))
     return json.loads(Path("expected.json").read_text())
 
 
@@ -27,16 +32,33 @@ def test_models_give_the_same_probabilities(stored, model):
     assert probabilities(model) == pytest.approx(stored[model], abs=1e-5)
 
 
+@every_version
 def test_a_run_evaluates_and_joins_an_ensemble(stc, stored):
     metrics = json.loads(Path("run/metrics.json").read_text())
     assert stc("evaluate", "run", "--json").json == stc("ensemble", "run", "--json").json == metrics
 
 
+@every_version
 def test_a_checkpoint_resumes(stc, stored):
     for name in ("model.safetensors", "metrics.json"):
         (Path("run") / name).unlink()
     assert "Resuming" in stc(*stored["command"].split(), "--resume").err
     assert probabilities("run") == pytest.approx(stored["run"], abs=1e-5)
+
+
+@pytest.mark.parametrize("stored", ["run-v2"], indirect=True)
+def test_models_keep_their_calibration_their_training_clips_and_their_frames(stored):
+    recognizer, clips = Recognizer.load("run"), SkeletonFolder("data", skeleton="skeleton.json")
+    prediction = recognizer.predict("data/fast/0.npy")
+    assert prediction.probabilities.tolist() == pytest.approx(stored["run"], abs=1e-5)
+    assert prediction.novelty == pytest.approx(stored["novelty"], abs=1e-3)
+    trained = json.loads(Path("run/split.json").read_text())["train"]
+    assert recognizer.file.trained.covers(clips).tolist() == [name in trained for name in clips.sample_ids]
+
+    recognizer = Recognizer.load("frames.safetensors")
+    labels, found = recognizer.label_frames(recognizer.read("recording.npy"))
+    assert found.mean(0).tolist() == pytest.approx(stored["frames.safetensors"], abs=1e-4)
+    assert "".join(".ab"[label + 1] for label in labels) == stored["labels"]
 
 
 @pytest.mark.parametrize("name", ["settings.json", "checkpoint.safetensors"])
