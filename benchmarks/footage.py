@@ -12,21 +12,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.cameras import held_out_clips
 from benchmarks.timing import print_table
 from stc_geometric import Recognizer, SkeletonData
-from stc_geometric.datasets import SkeletonFolder
-from stc_geometric.files import read_json
 from stc_geometric.inference import Stream, predict_files, timeline, totals
 
 JOINED = 40  # clips
-
-
-def tested_clips(run: Path, recognizer: Recognizer) -> list[tuple[SkeletonData, str]]:
-    folder = SkeletonFolder(
-        read_json(run / "settings.json")["settings"]["data"], skeleton=recognizer.skeleton
-    )
-    names = read_json(run / "split.json")["test"]
-    return [(recognizer.read(clip), folder.classes[clip.y]) for clip in folder if clip.sample_id in names]
 
 
 def frozen(clip: SkeletonData) -> SkeletonData:
@@ -49,7 +40,7 @@ def follow(recognizer: Recognizer, x: torch.Tensor, truth: list[str]) -> tuple[i
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", type=Path, nargs="+", help="runs of `stc train folder`")
+    parser.add_argument("runs", type=Path, nargs="+", help="runs that were trained on clips")
     parser.add_argument("--others", type=Path, help="clips of actions that the models do not know")
     args = parser.parse_args()
     torch.manual_seed(0)
@@ -57,7 +48,7 @@ def main() -> None:
     counts, delays = Counter(), []
     for run in args.runs:
         recognizer = Recognizer.load(run)
-        clips = tested_clips(run, recognizer)
+        clips = [(recognizer.read(clip), recognizer.classes[clip.y]) for clip in held_out_clips(run)]
         kinds = {
             "held-out clips": [clip for clip, _ in clips],
             "uniform noise": [SkeletonData(torch.rand_like(clip.x)) for clip, _ in clips[:50]],

@@ -37,7 +37,8 @@ def print_metrics(metrics: Metrics, classes: int, as_json: bool = False) -> None
         print_json(metrics)
         return
     if "frame_accuracy" in metrics:
-        print(f"{metrics['num_recordings']:,} recordings, {metrics['num_frames']:,} frames")
+        count = metrics["num_recordings"]
+        print(f"{count:,} recording{'s' * (count > 1)}, {metrics['num_frames']:,} frames")
         print("\n".join(f"{name}: {metrics[key]:.1%}" for key, name in FRAME_METRICS.items()))
         return
     print(f"top-1: {metrics['top1']:.1%} on {metrics['num_clips']:,} clips")
