@@ -112,7 +112,7 @@ class Stream:
         self._costs = (
             file.framing.span_costs(self._rate)
             if file.framing
-            else clip_costs(len(file.classes), self.window)
+            else [cost / 2 for cost in clip_costs(len(file.classes), self.window)]  # a live change pays two
         )
         # The first prediction loads the kernels. Have that pause now, not while frames arrive.
         blank = Clips.of(torch.ones(1, 1, 2, file.skeleton.num_joints, file.channels))
