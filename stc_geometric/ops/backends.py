@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 from torch.nn import Parameter
+from torch.utils._pytree import tree_map_only
 
 BACKENDS = {("cpu", torch.float32): "stc_geometric.ops.cpu"}  # each is imported on first use
 EXPORTED = "stc_geometric.ops.exported"  # for ONNX, on any device
@@ -33,9 +34,10 @@ def kernels(enabled: bool | None = True) -> Iterator[None]:
     """Turns the fused CPU kernels on or off, in this thread, for forward passes made inside the block.
 
     The kernels compute the same functions as the plain operators, up to rounding. They compile on first use
-    and are then cached on disk. They serve float32 on the CPU: other devices and types, autocast, tracing,
+    and are then cached on disk. They serve float32 on the CPU: other devices and types, tracing,
     ``torch.compile``, ``torch.func`` and forward-mode gradients always get the plain operators. Second
-    derivatives need those too.
+    derivatives need those too. Under autocast they return float32, and round the factors of large products to
+    bfloat16 on a CPU with AMX.
 
     Args:
         enabled: ``None`` is the default state, in which large inputs and ``for_inference()`` copies use the
@@ -83,7 +85,7 @@ def eager_device(x: Tensor) -> str:
     if torch._C._are_functorch_transforms_active() or torch._C._len_torch_dispatch_stack():
         return ""
     device, tangents = "cpu" if x.is_cpu else x.device.type, forward_ad._current_level >= 0
-    return "" if tangents or x.is_meta or torch.is_autocast_enabled(device) else device
+    return "" if tangents or x.is_meta else device
 
 
 def _is_exporting() -> bool:
@@ -115,5 +117,7 @@ def dispatch(plain: Callable[..., Result], x: Tensor, *arguments: Any, channels:
     """Computes ``plain(x, *arguments)``, whose result has that many channels, by a kernel if one serves."""
     backend = _load(EXPORTED) if _is_exporting() else _backend(x, channels)
     kernel = getattr(backend, plain.__name__, None)
+    if kernel is not None and torch.is_autocast_enabled(x.device.type):  # torch's layers have rounded some
+        arguments = tree_map_only(Tensor, lambda t: t.to(x.dtype) if t.is_floating_point() else t, arguments)
     result = None if kernel is None else kernel(x, *arguments)
     return plain(x, *arguments) if result is None else result

@@ -13,9 +13,8 @@ from stc_geometric.ops.backends import eager_device
 def can_sum_edges(x: Tensor, weight: Tensor | None) -> bool:
     """Whether :func:`sum_edges` serves these tensors. It has no gradient for the edges' weights."""
     learned = weight is not None and weight.requires_grad
-    return (
-        eager_device(x) == "cpu" and x.dtype in (torch.float, torch.double) and x.numel() > 0 and not learned
-    )
+    plain = eager_device(x) == "cpu" and not torch.is_autocast_enabled("cpu")
+    return plain and x.dtype in (torch.float, torch.double) and x.numel() > 0 and not learned
 
 
 def sum_edges(x: Tensor, source: Tensor, target: Tensor, weight: Tensor | None, nodes: int) -> Tensor:

@@ -86,7 +86,8 @@ class Replay:
 
     def __call__(self, model: Module, function: Callable[[Tensor], Tensor], x: Tensor, width: int) -> Tensor:
         """``function(x)``, which runs ``model`` on ``[P, T, V, C]``. A shape is recorded when it recurs."""
-        small = uses_kernels(x) and x.numel() // x.size(3) * width <= MOST_VALUES
+        fused = uses_kernels(x) and not torch.is_autocast_enabled("cpu")
+        small = fused and x.numel() // x.size(3) * width <= MOST_VALUES
         differentiates = torch.is_grad_enabled() and any(t.requires_grad for t in (x, *model.parameters()))
         if not small or differentiates or not can_bypass(model, type(model)) or not self._lock.acquire(False):
             return function(x)

@@ -34,7 +34,7 @@ def launch(device_name: str, loggers: Sequence[Logger] = (), all_weights_used: b
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:
     """The context of a forward pass. Fabric's own mixed precision would round the coordinates before the model."""
-    if precision == "auto":  # on a CPU, the float32 kernels beat bfloat16
+    if precision == "auto":  # on a CPU, the default network gains nothing from bfloat16
         half = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         half = precision.startswith("bf")

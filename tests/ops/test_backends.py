@@ -23,8 +23,6 @@ SMALL, LARGE = torch.ones(2, 3, 5, 8), torch.empty(16, 24, 20, 16)
 
 def test_the_default_choice_depends_on_size_only():
     assert ops.uses_kernels(LARGE) and not ops.uses_kernels(SMALL)
-    with torch.autocast("cpu"):
-        assert not ops.uses_kernels(LARGE)
     assert not ops.uses_kernels(LARGE.double()) and not ops.uses_kernels(LARGE.to("meta"))
 
 

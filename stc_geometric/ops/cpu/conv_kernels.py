@@ -81,7 +81,7 @@ def _graph(job: Job, part: int, x: int, y: int, frames: int) -> None:
     for group in range(job.groups):
         weight = matrix(_branch(job, group).weight, row)
         product(matrix(tapped, row), matrix(x + group * narrow, job.in_channels), weight,
-                m=frames * joints, n=row, k=narrow)
+                m=frames * joints, n=row, k=narrow, by=job.rounded)
         for low in range(0, joints, BAND):
             band = matrix(job.adjacency + (group * job.taps * joints + low) * joints, joints, term=joints * joints)
             for top in range(0, frames * joints, joints):
@@ -110,20 +110,20 @@ def _graph_backward(job: Job, part: int, first: int, frames: int, grad_y: int) -
                             matrix(grad + top * channels, channels), m=min(BAND, joints - low), n=wide, k=joints)
         target = job.grad_weights + part * job.grads_size + group * row * narrow
         product(matrix(target, narrow), transposed(tapped, row), matrix(job.x + offset, in_channels),
-                m=row, n=narrow, k=rows, plus=target)
+                m=row, n=narrow, k=rows, plus=target, by=job.rounded)
 
         # The gradient of x has gone through both the edges and the weights, in whichever order is cheaper.
         edges_first = wide <= joints or not job.grad_adjacency
         if edges_first:
             product(matrix(job.grad_x + offset, in_channels), matrix(tapped, row), matrix(weight, narrow),
-                    m=rows, n=narrow, k=row)
+                    m=rows, n=narrow, k=row, by=job.rounded)
         if not job.grad_adjacency:
             continue
 
         # The adjacency's gradient, from the gradient sent back through each tap's weights.
         for tap in range(taps):
             product(matrix(tapped + tap * rows * narrow, narrow), matrix(grad, channels),
-                    matrix(weight + tap * wide * narrow, narrow), m=rows, n=narrow, k=wide)
+                    matrix(weight + tap * wide * narrow, narrow), m=rows, n=narrow, k=wide, by=job.rounded)
         for frame in range(frames):
             here = offset + frame * joints * in_channels
             if not edges_first:
@@ -242,7 +242,7 @@ def forward(job: Job, part: int) -> None:
         rows, x, y = frames * joints, job.x + top * joints * in_channels, job.y + top * joints * channels
         if job.kind == POINTWISE:
             product(matrix(y, channels), matrix(x, in_channels), matrix(_branch(job, 0).weight, channels),
-                    m=rows, n=channels, k=in_channels)
+                    m=rows, n=channels, k=in_channels, by=job.rounded)
         elif job.kind == GRAPH:
             _graph(job, part, x, y, frames)
         else:
@@ -287,9 +287,9 @@ def backward(job: Job, part: int) -> None:
         if job.kind == POINTWISE:
             at = top * joints * narrow
             product(matrix(job.grad_x + at, narrow), matrix(grad_y, wide), matrix(_branch(job, 0).weight, narrow),
-                    m=rows, n=narrow, k=wide)
+                    m=rows, n=narrow, k=wide, by=job.rounded)
             product(matrix(grad_weights, narrow), transposed(grad_y, wide), matrix(job.x + at, narrow),
-                    m=wide, n=narrow, k=rows, plus=grad_weights)
+                    m=wide, n=narrow, k=rows, plus=grad_weights, by=job.rounded)
         elif job.kind == GRAPH:
             _graph_backward(job, part, top, frames, grad_y)
         else:

@@ -10,7 +10,7 @@ from torch.autograd.function import Function, once_differentiable
 from torch.nn import BatchNorm1d
 
 from stc_geometric.ops.checks import can_bypass
-from stc_geometric.ops.cpu import conv_kernels, norm_kernels
+from stc_geometric.ops.cpu import amx, conv_kernels, norm_kernels
 from stc_geometric.ops.cpu.conv_kernels import GRAPH, POINTWISE, TEMPORAL, list_branches
 from stc_geometric.ops.cpu.launch import count_parts, divide, empty, run, serves
 from stc_geometric.ops.cpu.norm_kernels import Job
@@ -58,7 +58,8 @@ def _convolve(
         return None
     parts = count_parts(people * frames, people * frames * joints * channels * max(in_channels, 32))
     job = _plan(parts=parts, people=people, in_frames=in_frames, frames=frames, joints=joints,
-                in_channels=in_channels, channels=channels, groups=len(weights), relu=relu, **sizes)
+                in_channels=in_channels, channels=channels, groups=len(weights), relu=relu, rounded=amx.rounding(),
+                **sizes)
     bias = None if bias is None else bias.expand(joints, channels)
     inputs = [None if tensor is None else tensor.contiguous() for tensor in (x, adjacency, bias, residual)]
     arguments: tuple[Any, ...] = (job, norm, dilations or [1] * len(weights), *inputs, *(state or (None,) * 4))

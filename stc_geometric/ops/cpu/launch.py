@@ -71,11 +71,17 @@ def compiled(function: Callable[..., None], signature: Any) -> Any:
 
 
 @cache
+def linked(function: Callable[..., None], signature: Any) -> Any:
+    """:func:`compiled`, for a function that calls the product."""
+    binding.add_symbol(product.SYMBOL, compiled(product.multiply, product.SIGNATURE).address)
+    return compiled(function, signature)
+
+
+@cache
 def _kernel(function: Callable[..., None], fields: tuple[str, ...]) -> Any:
     """A kernel takes a job, which it sees as a record of integers, and the number of the part to do."""
-    binding.add_symbol(product.SYMBOL, compiled(product.multiply, product.SIGNATURE).address)
     record = np.dtype([(name, np.int64) for name in ("taken", "kernel", *fields)])
-    return compiled(function, types.void(numba.from_dtype(record), types.int64))
+    return linked(function, types.void(numba.from_dtype(record), types.int64))
 
 
 def serves(*tensors: Tensor | None) -> bool:

@@ -27,6 +27,7 @@ class Job(NamedTuple):
     taps: int = 1
     stride: int = 1
     pooled: int = 0  # the width of the maximum, and of the identity
+    rounded: int = 0  # from amx.rounding
     x: Address = None
     branches: Address = None  # from conv_kernels.list_branches
     adjacency: Address = None

@@ -56,17 +56,21 @@ def transposed(builder: Any, at: Any, row: Any, term: Any = 0) -> Any:
     return cgutils.pack_array(builder, Matrix(at, INT64(1), row, term))
 
 
-@instruction(SIGNATURE)
+@instruction(types.void(*SIGNATURE.args, types.int64))
 def product(
-    builder: Any, out: Any, a: Any, b: Any, m: Any, n: Any, k: Any, terms: Any = 1, plus: Any = 0
+    builder: Any, out: Any, a: Any, b: Any, m: Any, n: Any, k: Any, terms: Any = 1, plus: Any = 0, by: Any = 0
 ) -> None:
     """``out [m, n] = a [m, k] @ b [k, n]``, summed over the terms, plus what is at ``plus`` in ``out``'s layout.
 
-    It calls :func:`multiply` by name, so that this is compiled once and not again inside each kernel.
+    It calls :func:`multiply` by name, so that this is compiled once and not again inside each kernel. ``by``
+    is the address of a function to call instead.
     """
     values = [out, a, b, m, n, k, terms, plus]
     signature = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-    builder.call(cgutils.get_or_insert_function(builder.module, signature, SYMBOL), values)
+    usual = cgutils.get_or_insert_function(builder.module, signature, SYMBOL)
+    builder.call(
+        builder.select(cgutils.is_null(builder, by), usual, builder.inttoptr(by, usual.type)), values
+    )
 
 
 def _emit_tiles(builder: Any, lanes: int, vectors: int, rows: int, masked: bool, values: Any) -> None:

@@ -15,9 +15,9 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Any width runs on any CPU, so the tests set this variable to check the code that other CPUs get.
-LANES = int(os.getenv("STC_LANES") or (16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4))
+LANES = int(os.getenv("STC_LANES") or (16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4))
 
 FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 OPTIONS = {"error_model": "numpy", "_nrt": False}
