@@ -12,7 +12,7 @@ from stc_geometric.data import Clips
 from stc_geometric.datasets import SkeletonDataset
 from stc_geometric.io.tables.joints import space_of
 from stc_geometric.transforms.base import mirrored
-from stc_geometric.transforms.repeats import mismatch, motion_of
+from stc_geometric.transforms.repeats import MARGIN, mismatch, motion_of
 from stc_geometric.transforms.spatial import weighted_mean
 
 Steps = list[T.ClipTransform]
@@ -26,7 +26,6 @@ UPRIGHT_SHARE = (
 SIDED_ACCURACY = 0.75  # with which side alone tells two classes apart
 SIDED_RATIO = 4  # of their squared distance by side to that by all else; "right kick" and "right wave" have 1
 ENOUGH_CLIPS = 16  # in a class, to ask for that much evidence
-REPEAT_MARGIN = 4  # in squared distance, by which a clip must repeat more exactly than training clips do
 MOST_REPEATS = 12  # that get a limit of their own
 
 
@@ -173,7 +172,7 @@ def fit_repeats(dataset: SkeletonDataset, people: int, frames: int) -> T.Resampl
     lengths, labels = dataset.frames.float(), dataset.labels
     return T.ResampleRepeats(
         frames,
-        tuple(round(limit, 4) for limit in (limits.amin(0) / REPEAT_MARGIN - 1e-3).tolist()),
+        tuple(round(limit, 4) for limit in (limits.amin(0) / MARGIN - 1e-3).tolist()),
         shortest=int(lengths.quantile(0.1)),
         usual=int(max(lengths[labels == label].median() for label in labels.unique())),
     )

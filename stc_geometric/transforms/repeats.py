@@ -14,6 +14,13 @@ from stc_geometric.transforms.temporal import _blend, _FixFrames, _occupied, _re
 SAMPLES = 240  # at which a clip is compared with itself; 2 to 6, 8, 10 and 12 repeats fall on whole samples
 LOOSE = 0.5  # the largest mismatch that counts as a repeat
 LONG = 3.5  # times the usual length, from which loose repeats are cut; a doubled frame rate stays below it
+OFTEN, LONG_IF_OFTEN = (
+    4,
+    2,
+)  # so many repeats are cut from that length on, unless training clips have them too
+MARGIN = (
+    4  # in squared distance, by which a clip of usual length must repeat more exactly than training clips do
+)
 
 
 def motion_of(clips: Clips) -> Tensor:
@@ -80,7 +87,9 @@ class ResampleRepeats(_FixFrames):
         unlike, repeats = mismatch(samples)
         limit = on_device(self.limits, unlike)[(repeats - 2).clamp(max=len(self.limits) - 1)]
         unusual = unlike < limit
-        passed = unusual | ((unlike < LOOSE) & (length >= LONG * self.usual))
+        often = (repeats >= OFTEN) & (unlike < MARGIN * limit)
+        long = (length >= LONG * self.usual) | (often & (length >= LONG_IF_OFTEN * self.usual))
+        passed = unusual | ((unlike < LOOSE) & long)
         unlike = torch.where(passed, unlike, 9)
         # Every multiple of a period matches too. Take the first dip that is about as deep as the deepest.
         following = torch.cat([unlike[:, 1:], unlike[:, -1:]], 1)
