@@ -32,7 +32,7 @@ def test_ntu_with_empty_frames_a_ghost_and_a_third_body(example, stc, tmp_path, 
     out = example(
         "train_ntu.py", "--data", data, "--epochs", 3, "--width", 8, "--knn", knn, "--out", tmp_path / ".run"
     )
-    losses = [float(loss) for loss in re.findall(r"loss (\S+)", out)]
+    losses = [float(loss) for loss in re.findall(r"loss (\S+),", out)]
     assert losses[-1] < losses[0]
     assert out.count("on 3 clips") == 3
     assert stc("predict", tmp_path / ".run", min(data.glob("*.skeleton")), "--json").json["probability"] > 0

@@ -86,7 +86,7 @@ def test_a_compiled_run_learns(actions, tmp_path):
 
 def test_recordings_timelines_and_streams(tmp_path):
     data = write_recordings(tmp_path / "data")
-    train(Settings("recordings", data, tmp_path / "run", **SMALL | {"frames": 32}))
+    train(Settings("recordings", data, tmp_path / "run", skeleton="coco17", **SMALL | {"frames": 32}))
     here, there = (Recognizer.load(tmp_path / "run", device) for device in ("cpu", DEVICE))
     recording = here.read(data / "a.npy")
     labels = [span.label for span in timeline(here, recording) if span.label]
