@@ -47,6 +47,7 @@ class STCNet(SkeletonClassifier):
         dilated: ``False`` gives both graph kernels dilation 1.
         exact_hops: As for :class:`~stc_geometric.transforms.DilatedAdjacency`.
         learn_adjacency: ``False`` freezes the graph kernels.
+        noise: Whether training adds Gumbel noise to the scores of the curves' steps.
 
     Shapes:
         - **input:** ``[N, M, T, V, in_channels]``, or a batch of :class:`~stc_geometric.SkeletonData`
@@ -76,6 +77,7 @@ class STCNet(SkeletonClassifier):
         dilated: bool = True,
         exact_hops: bool = False,
         learn_adjacency: bool = True,
+        noise: bool = True,
     ) -> None:
         config = {
             name: value for name, value in locals().items() if name not in ("self", "skeleton", "__class__")
@@ -98,7 +100,7 @@ class STCNet(SkeletonClassifier):
                 out_channels, stride = width * WIDTHS[number - 1], 2 if number in STRIDED_BLOCKS else 1
                 module = None
                 if number in CURVE_BLOCKS and (intra or inter):
-                    module = SpatioTemporalCurve(channels, k, knn, curve, intra, inter, aggregation)
+                    module = SpatioTemporalCurve(channels, k, knn, curve, intra, inter, aggregation, noise)
                 layers.append(
                     STCBlock(channels, out_channels, adjacency, stride, module, number > 1, learn_adjacency)
                 )
@@ -200,6 +202,7 @@ FAMILY = Family(
         "frozen-adjacency": {"learn_adjacency": False},
         "k2": {"k": 2},
         "k8": {"k": 8},
+        "all-joints": {"k": 1000, "noise": False},
     },
     recipes={"paper": _paper},
     limits={"width": 512, "kernel_size": 15, "sigma": 100, "k": 1000},

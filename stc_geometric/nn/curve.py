@@ -35,6 +35,7 @@ class SpatioTemporalCurve(Module):
         intra: Whether to attend to the keys of the steps.
         inter: Whether to attend to the keys of the curves.
         aggregation: ``False`` gives a plain non-local block: mean pooling, and one softmax over all keys.
+        noise: Whether training adds Gumbel noise to the agent's scores.
 
     Shapes:
         - **input:** ``[N, T, V, C]``, and ``batch [V]`` where the joints are those of several clips
@@ -55,6 +56,7 @@ class SpatioTemporalCurve(Module):
         intra: bool = True,
         inter: bool = True,
         aggregation: bool = True,
+        noise: bool = True,
     ) -> None:
         super().__init__()
         if channels < 1 or k < 1:
@@ -68,7 +70,7 @@ class SpatioTemporalCurve(Module):
         if knn == "torch_cluster":
             import_extra("torch_cluster", "cluster")
         self.channels, self.k, self.knn, self.curve = channels, k, knn, curve
-        self.intra, self.inter, self.aggregation = intra, inter, aggregation
+        self.intra, self.inter, self.aggregation, self.noise = intra, inter, aggregation, noise
 
         middle, hidden = max(channels // 2, 1), max(channels // 4, 4)
         groups = intra + inter if aggregation else 1
@@ -163,7 +165,7 @@ class SpatioTemporalCurve(Module):
             path = torch.arange(joints, device=embedded.device).expand(embedded.shape[:3])
         else:
             candidates, gumbel = self.neighbors(embedded), None
-            if self.training:
+            if self.training and self.noise:
                 gumbel = (
                     -torch.rand(candidates.shape, device=embedded.device).clamp_min(1e-20).log().neg().log()
                 )

@@ -10,6 +10,7 @@ from stc_geometric.nn import SpatioTemporalCurve
 VARIANTS = [
     {},
     {"k": 2},
+    {"k": 6, "noise": False},
     {"curve": "include_self"},
     {"curve": "straight"},
     {"intra": False},
@@ -63,7 +64,7 @@ def test_matches_the_equations_frame_by_frame(options, training, fused):
         torch.randn(2, 6, 7, 12, requires_grad=True),
     )
     torch.manual_seed(1)
-    gumbel = -(-torch.rand(2, 5, 7, module.k).log()).log() * training
+    gumbel = -(-torch.rand(2, 5, 7, module.k).log()).log() * (training and module.noise)
     torch.manual_seed(1)
     with ops.kernels(fused):
         out, path = module(x, return_curves=True)
