@@ -6,18 +6,15 @@ A RUN is a run folder, or a folder of them such as `stc cross-validate` writes. 
 """
 
 import sys
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from benchmarks.runs import find_runs, held_out_clips
 from stc_geometric import Recognizer, Skeleton, SkeletonData
 from stc_geometric.data import Clips
-from stc_geometric.datasets import load_splits
-from stc_geometric.files import read_json
-from stc_geometric.reading import Reading
 
 # From x [M, T, V, C], score [M, T, V] and the layout, to another x and score.
 Change = Callable[[Tensor, Tensor, Skeleton], tuple[Tensor, Tensor | None]]
@@ -104,21 +101,6 @@ CHANGES: dict[str, Change] = {
 }
 
 
-def held_out_clips(run: Path) -> Iterator[SkeletonData]:
-    """The clips that a run was tested on."""
-    settings, tested = read_json(run / "settings.json")["settings"], read_json(run / "split.json")["test"]
-    options = {
-        name: settings[name] for name in ("skeleton", "fold", "folds", "test_fraction", "group", "split_seed")
-    }
-    reading = Reading.from_dict(
-        {key: value for key, value in (settings.get("reading") or {}).items() if value is not None}
-    )
-    clips = load_splits(settings["dataset"], settings["data"], reading=reading, **options).test.with_split(
-        None
-    )
-    return (clips[row] for row, name in enumerate(clips.sample_ids) if name in tested)
-
-
 def answers(recognizer: Recognizer, clips: list[SkeletonData]) -> dict[str, Tensor]:
     """The class that each clip gets, for each change that applies to the model."""
     skeleton = recognizer.skeleton
@@ -133,8 +115,7 @@ def answers(recognizer: Recognizer, clips: list[SkeletonData]) -> dict[str, Tens
 
 
 def main(folders: list[str]) -> None:
-    runs = [path.parent for folder in folders for path in sorted(Path(folder).glob("**/split.json"))]
-    if not runs:
+    if not (runs := find_runs(folders)):
         sys.exit(__doc__)
     labels, results = [], []
     for run in runs:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.cameras import held_out_clips
+from benchmarks.runs import held_out_clips
 from benchmarks.timing import print_table
 from stc_geometric import Recognizer, SkeletonData
 from stc_geometric.inference import Stream, predict_files, timeline, totals

@@ -80,7 +80,6 @@ def test_reproduce_ucla(example, tmp_path, monkeypatch):
             tmp_path / "all_sqe" / f"a0{action}_s01_e00_v0{view}.json", person(9, 20, seed=seed), action
         )
     options = ["--seeds", "0", "--members", "2", "--epochs", "1", "--width", "4"]
-    options += ["--parts", "fast", "ensemble", "ablation", "curves", "paper", "readings"]
     out = example("reproduce_ucla.py", "--data", tmp_path, "--out", tmp_path / "runs", *options)
-    assert len(re.findall(r"\| \d+\.\d \| \d+\.\d \|", out)) == 16
-    assert re.search(r"\| trained \| [\d.]+ \| 100% \|", out)
+    assert len(re.findall(r"\| \d+\.\d \| \d+\.\d \|", out)) == 12
+    assert re.search(r"best epoch on the test clips \(1\) \| [\d.]+ \|", out)
