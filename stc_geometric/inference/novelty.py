@@ -13,9 +13,8 @@ from stc_geometric.transforms.spatial import weighted_mean
 
 DIRECTIONS = 64  # of the classes' spread that are kept
 FOLDS = 4
-KEPT = (
-    0.98  # of the training clips and their augmented copies, each judged without itself, lie within a limit
-)
+# Of the training clips and their augmented copies, each judged without itself, this share lies within a limit.
+KEPT = 0.98
 # Augmentation changes poses more than new people do. But a network's features fit its own clips better than theirs.
 POSE_MARGIN, FEATURE_MARGIN = 0.9, 1.2
 STILL = 0.05  # body sizes of motion, below which a class is a held pose

@@ -117,7 +117,7 @@ def dispatch(plain: Callable[..., Result], x: Tensor, *arguments: Any, channels:
     """Computes ``plain(x, *arguments)``, whose result has that many channels, by a kernel if one serves."""
     backend = _load(EXPORTED) if _is_exporting() else _backend(x, channels)
     kernel = getattr(backend, plain.__name__, None)
-    if kernel is not None and torch.is_autocast_enabled(x.device.type):  # torch's layers have rounded some
+    if kernel is not None and torch.is_autocast_enabled("cpu"):  # torch's layers have rounded some
         arguments = tree_map_only(Tensor, lambda t: t.to(x.dtype) if t.is_floating_point() else t, arguments)
     result = None if kernel is None else kernel(x, *arguments)
     return plain(x, *arguments) if result is None else result

@@ -20,9 +20,8 @@ Steps = list[T.ClipTransform]
 CLIPS_PER_CLASS = 40
 STEADY_HEADING = 0.9  # the length of a class's mean direction; clips within about 25 degrees of it reach this
 DISTINCT_HEADINGS = math.cos(math.radians(60))
-UPRIGHT_SHARE = (
-    0.8  # of the clips, whose bodies must be clearly longest along an axis to show that it is vertical
-)
+# Of the clips, whose bodies must be clearly longest along an axis to show that it is vertical.
+UPRIGHT_SHARE = 0.8
 SIDED_ACCURACY = 0.75  # with which side alone tells two classes apart
 SIDED_RATIO = 4  # of their squared distance by side to that by all else; "right kick" and "right wave" have 1
 ENOUGH_CLIPS = 16  # in a class, to ask for that much evidence

@@ -14,13 +14,10 @@ from stc_geometric.transforms.temporal import _blend, _FixFrames, _occupied, _re
 SAMPLES = 240  # at which a clip is compared with itself; 2 to 6, 8, 10 and 12 repeats fall on whole samples
 LOOSE = 0.5  # the largest mismatch that counts as a repeat
 LONG = 3.5  # times the usual length, from which loose repeats are cut; a doubled frame rate stays below it
-OFTEN, LONG_IF_OFTEN = (
-    4,
-    2,
-)  # so many repeats are cut from that length on, unless training clips have them too
-MARGIN = (
-    4  # in squared distance, by which a clip of usual length must repeat more exactly than training clips do
-)
+# So many repeats are cut from that length on, unless training clips have them too.
+OFTEN, LONG_IF_OFTEN = 4, 2
+# In squared distance, by which a clip of usual length must repeat more exactly than training clips do.
+MARGIN = 4
 
 
 def motion_of(clips: Clips) -> Tensor:
