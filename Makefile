@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
+ORACLE_PYTHON ?= python3.12
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 RUN ?= runs/demo
@@ -10,7 +11,7 @@ install: .venv/installed
 # torch goes first and by version, so that the package's range does not pull another build.
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(PIP) torch==2.13.0
+	$(PIP) torch==2.15.0
 	$(PIP) --editable ".[onnx,video]"
 	touch $@
 
@@ -43,9 +44,9 @@ peer: install
 	$(PIP) --no-deps --requirement benchmarks/requirements-peer.txt
 	$(PIP) --requirement benchmarks/requirements.txt
 
-# MediaPipe, the oracle and peer of the pose estimator. It needs an older NumPy, hence an environment of its own.
+# MediaPipe, the oracle and peer of the pose estimator. It needs an older Python and NumPy.
 mediapipe:
-	test -x .venv-mediapipe/bin/python || $(PYTHON) -m venv .venv-mediapipe
+	test -x .venv-mediapipe/bin/python || $(ORACLE_PYTHON) -m venv .venv-mediapipe
 	.venv-mediapipe/bin/pip install --quiet --no-deps mediapipe==0.10.21
 	.venv-mediapipe/bin/pip install --quiet --no-warn-conflicts --requirement benchmarks/requirements-mediapipe.txt
 

@@ -1,7 +1,5 @@
 """One skeleton clip as a PyG graph, and clips as padded tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Self

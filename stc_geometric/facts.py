@@ -1,7 +1,5 @@
 """What is known about a clip besides its coordinates."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 

@@ -5,12 +5,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-T = TypeVar("T")
 LOG_INTERVAL = 20.0  # seconds between lines when stderr is no terminal
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -55,7 +53,7 @@ def progress_bar(
             yield advance
 
 
-def track(items: Iterable[T], description: str, total: int, show: bool = True) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int, show: bool = True) -> Iterator[T]:
     """Yields ``items`` under a :func:`progress_bar`."""
     with progress_bar(description, total, show=show) as advance:
         for item in items:

@@ -1,7 +1,5 @@
 """How a dataset's files are read. It imports no torch, since each field is also an option of the command line."""
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import dataclass
 from typing import Any, Literal

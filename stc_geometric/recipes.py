@@ -1,7 +1,5 @@
 """The numbers that define how a model is trained."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal

@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 
 import tyro
@@ -42,6 +43,7 @@ class _Notices(logging.Handler):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command and returns the exit status. Results go to stdout, all else to stderr."""
+    warnings.filterwarnings("ignore", "`torch.jit.script`", FutureWarning)  # PyG calls it on import
     logger, handler = logging.getLogger("stc_geometric"), _Notices()
     level, propagate = logger.level, logger.propagate
     logger.addHandler(handler)

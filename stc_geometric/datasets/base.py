@@ -1,7 +1,5 @@
 """What all datasets share: processing once, staying fresh, and serving clips from the processed file."""
 
-from __future__ import annotations
-
 import copy
 import hashlib
 import os

@@ -1,7 +1,5 @@
 """What a model remembers of the clips that it was trained on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -73,5 +71,5 @@ class Footprint:
             return Footprint(
                 {name: part.numpy().ravel().view(_TABLES[name]) for name, part in tensors.items()}
             )
-        except (KeyError, ValueError, TypeError):
+        except KeyError, ValueError, TypeError:
             raise InputError("its record of the training clips is damaged. Copy the file again.") from None

@@ -34,7 +34,7 @@ def _read_labels(file: RawFile) -> dict[str, tuple[int, str, bool]]:
             name: (int(clip["label_index"]), str(clip["label"]), bool(clip["has_skeleton"]))
             for name, clip in orjson.loads(content.decode("utf-8-sig")).items()
         }
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise InputError(
             f"{file}: expected JSON that gives each clip a label, a label_index and has_skeleton."
         ) from None

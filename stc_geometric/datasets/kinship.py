@@ -1,7 +1,5 @@
 """Which clips of a dataset belong together, by their content and by their names."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 

@@ -112,7 +112,7 @@ def _read_pickle(path: Path, joints: tuple[int, ...]) -> PeerFile:
             size = None if shape is None else (int(shape[1]), int(shape[0]))
             load = partial(_pickled_clip, clip["keypoint"], clip.get("keypoint_score"), joints, size)
             entries.append(Entry(str(name), label, f"{path}: {name}", load, " ".join(parts[name])))
-    except (KeyError, TypeError, AttributeError, IndexError):
+    except KeyError, TypeError, AttributeError, IndexError:
         raise InputError(
             f"{path}: not a PYSKL or MMAction2 dataset, which is a dict of 'split' and 'annotations', "
             "the latter each with 'frame_dir', 'label' and 'keypoint'."
@@ -244,7 +244,7 @@ def _read_npy(path: Path, label_path: Path, stack: ExitStack, kinetics: bool) ->
     try:
         names, labels = content
         clips = [(str(name), operator.index(label)) for name, label in zip(names, labels, strict=True)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{label_path}: expected a list of names and a list of as many labels.") from None
     if len(clips) != len(rows):
         raise InputError(

@@ -110,7 +110,7 @@ def _parts(name: str) -> list[str]:
 
 def _shared_folders(name: str, folder: Path) -> int:
     """How many of the last folders in a recording's name agree with ``folder``."""
-    return sum(takewhile(bool, map(eq, _parts(str(folder))[::-1], _parts(name)[-2::-1])))
+    return sum(takewhile(bool, map(eq, _parts(str(folder))[::-1], _parts(name)[-2::-1], strict=False)))
 
 
 class _Matcher:

@@ -1,7 +1,5 @@
 """The labelled spans of recordings, served as clips."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace

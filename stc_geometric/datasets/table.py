@@ -1,7 +1,5 @@
 """Every dataset and protocol by the name that the command line uses. It imports no torch."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 

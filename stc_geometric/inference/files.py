@@ -28,7 +28,7 @@ class FileResult(_Result):
 
     clip: str | None = None
 
-    def about(self, clip: str | None) -> "FileResult":
+    def about(self, clip: str | None) -> FileResult:
         self.clip = clip
         return self
 

@@ -1,7 +1,5 @@
 """``model.safetensors``: all that prediction needs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial, reduce

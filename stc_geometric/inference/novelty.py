@@ -1,7 +1,5 @@
 """Telling a clip that is like no class: noise, a frozen pose, or another action."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 
 import torch

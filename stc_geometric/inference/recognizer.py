@@ -1,7 +1,5 @@
 """From a pose file or an array to a label."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
@@ -239,7 +237,7 @@ class Recognizer:
             batch = clips[rows.start : rows.stop]
             logits, strange = self._judge(Clips.pad(batch), [clip.facts for clip in batch])
             novelty = strange.expand_as(logits)[torch.arange(len(batch)), logits.argmax(1)]
-            predictions += map(self.prediction, logits.softmax(1), novelty.tolist())
+            predictions += map(self.prediction, logits.softmax(1), novelty.tolist(), strict=False)
         return predictions
 
     def prediction(self, probabilities: Tensor, novelty: float = 0.0) -> Prediction:

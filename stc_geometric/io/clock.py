@@ -30,7 +30,7 @@ def frame_number(label: Any) -> float:
     """The number in ``17``, ``"17,0"`` or ``"frame_017.jpg"``."""
     try:
         return float(label.replace(",", ".") if isinstance(label, str) else label)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         if (number := image_number(label)[1]) is None:
             raise InputError(f"expected a frame number, found {label!r:.40}.") from None
         return number

@@ -98,7 +98,7 @@ def numbers(values: Any, what: str, *shape: int) -> np.ndarray:
         values = stack.array()
     try:
         array = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise _uneven(what) from None
     if not shape:
         return array

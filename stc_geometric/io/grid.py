@@ -39,7 +39,7 @@ class Grid:
                 row.pop()
 
     @staticmethod
-    def of_text(opened: Callable[[], BinaryIO], sample: bytes) -> "Grid":
+    def of_text(opened: Callable[[], BinaryIO], sample: bytes) -> Grid:
         # Decimal commas can be as many as the marks between them, and spaces can follow each comma.
         weights = {",": 1, ";": 3, "\t": 3, "|": 3, " ": 0 if b'"' in sample else 0.05}
         delimiter = max(weights, key=lambda mark: sample.count(mark.encode()) * weights[mark])

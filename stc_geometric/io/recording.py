@@ -52,16 +52,16 @@ class Recording:
     mapping: Reading = field(default_factory=Reading)
     unused: Sequence[str] = ()
 
-    def knowing(self, **facts: Any) -> "Recording":
+    def knowing(self, **facts: Any) -> Recording:
         """Adds to its facts."""
         self.facts = replace(self.facts, **facts)
         return self
 
-    def numbered(self, first: float, step: float) -> "Recording":
+    def numbered(self, first: float, step: float) -> Recording:
         """Records how its frames stand to the file's numbers."""
         return self.knowing(numbering=None if (first, step) == (0, 1) else (float(first), float(step)))
 
-    def within(self, name: str, take: str) -> "Recording":
+    def within(self, name: str, take: str) -> Recording:
         """Names it as one of a file's sheets or arrays."""
         self.cuts = [cut._replace(name=f"{name}/{cut.name}", take=f"{take}/{cut.take}") for cut in self.cuts]
         own, video = self.facts.name, self.facts.video
@@ -76,7 +76,7 @@ class Recording:
             seen[cut.start : cut.end] = False
         return bool(seen.any())
 
-    def clips(self) -> Iterator["Recording"]:
+    def clips(self) -> Iterator[Recording]:
         """Its cuts, each with the people who are in it; or itself."""
         if not self.cuts:
             yield self

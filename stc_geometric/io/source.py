@@ -120,7 +120,7 @@ def opening(kind: str) -> Iterator[None]:
     """Around a library's call on a binary file, for which each library has errors of its own."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         raise InputError(

@@ -99,7 +99,7 @@ def _assign(target: ast.expr, value: ast.expr, names: Config) -> bool:
     if isinstance(target, ast.Subscript):
         try:
             _value(target.value, names)[_value(target.slice, names)] = _value(value, names)
-        except (LookupError, TypeError, InputError):
+        except LookupError, TypeError, InputError:
             return False
         return True
     return False
@@ -121,7 +121,7 @@ def _value(node: ast.expr, names: Config) -> Any:
             case ast.Subscript(container, key):
                 return _value(container, names)[_value(key, names)]
         return ast.literal_eval(node)
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         return Computed(node)
 
 

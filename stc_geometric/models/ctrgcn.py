@@ -140,7 +140,9 @@ class CTRGCN(ImportableClassifier):
         if len(norms) == 1:
             return self.blocks(normalize_input(x, norms[0]))
         slots = x.unflatten(0, (-1, len(norms))).unbind(1)
-        return self.blocks(torch.stack(list(map(normalize_input, slots, norms)), 1).flatten(0, 1))
+        return self.blocks(
+            torch.stack(list(map(normalize_input, slots, norms, strict=False)), 1).flatten(0, 1)
+        )
 
     def _clips(self, x: Tensor) -> Tensor:
         clips, slots = super()._clips(x), len(self.input_norms)

@@ -1,7 +1,6 @@
 """Lets layers use fused operators and still be ordinary modules, which can be hooked, pruned and copied."""
 
 import copy
-from typing import TypeVar
 
 import torch
 import torch_geometric.nn
@@ -11,8 +10,6 @@ from torch.nn import Module, ParameterList
 from stc_geometric.ops.checks import can_bypass
 
 __all__ = ["Weights", "can_bypass", "inference_copy", "weight_of"]
-
-AnyModule = TypeVar("AnyModule", bound=Module)
 
 
 def weight_of(layer: Module) -> Tensor | None:
@@ -30,7 +27,7 @@ class Weights(ParameterList):
         return [getattr(self, str(index)) for index in range(len(self))]
 
 
-def inference_copy(model: AnyModule) -> AnyModule:
+def inference_copy[AnyModule: Module](model: AnyModule) -> AnyModule:
     """A frozen copy in evaluation mode, with any hooks, pruning and parametrisations."""
     # Pruning keeps a result of autograd as an attribute, which deepcopy refuses.
     results = [

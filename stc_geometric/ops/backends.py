@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,7 +25,6 @@ EXPORTED = "stc_geometric.ops.exported"  # for ONNX, on any device
 WORTHWHILE = 4 * 10**8  # multiply-adds in one layer, over a whole job, that repay loading the kernels
 REPEATS = {True: 128, False: 4}  # how often a call outside any job is taken to recur, by whether it trains
 
-Result = TypeVar("Result")
 _choice: ContextVar[bool | None] = ContextVar("kernels", default=None)
 
 
@@ -113,7 +112,7 @@ def uses_kernels(x: Tensor, channels: int = 0) -> bool:
     return _backend(x, channels) is not None
 
 
-def dispatch(plain: Callable[..., Result], x: Tensor, *arguments: Any, channels: int = 0) -> Result:
+def dispatch[Result](plain: Callable[..., Result], x: Tensor, *arguments: Any, channels: int = 0) -> Result:
     """Computes ``plain(x, *arguments)``, whose result has that many channels, by a kernel if one serves."""
     backend = _load(EXPORTED) if _is_exporting() else _backend(x, channels)
     kernel = getattr(backend, plain.__name__, None)

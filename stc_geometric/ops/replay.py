@@ -22,7 +22,7 @@ MOST_VALUES = 2**18  # people x frames x joints x width; above it, the kernels t
 SHAPES = 4  # that are kept
 _KNOWN = ("stc_geometric.", "torch.nn.", "torch_geometric.nn.")  # whose layers branch on shapes alone
 
-recording: ContextVar["Tape | None"] = ContextVar("recording", default=None)
+recording: ContextVar[Tape | None] = ContextVar("recording", default=None)
 
 
 def _tensors(value: Any) -> list[Tensor]:

@@ -4,8 +4,6 @@ It only calls the model, so it suits any network, preprocessing or ensemble. Hid
 model bodies that it has never seen, and measure its surprise.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The geometry of a report's learning curves and timelines."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Finding the clip of another class that is most like a given one, and laying it over that one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

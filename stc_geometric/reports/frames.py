@@ -1,7 +1,5 @@
 """A model's label for each frame of the test recordings, and the metrics that follow from them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

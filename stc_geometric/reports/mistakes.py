@@ -1,7 +1,5 @@
 """Choosing the answers that a report shows, and explaining each."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The report's playable skeletons, each with its counterpart and what drove the answer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -77,7 +75,7 @@ def _explain(player: Player, found: Attribution, joints: Sequence[str]) -> None:
     if len(found.of_periods) > 1:
         player.scene["poster"] = int(found.bounds[found.of_periods.argmax() :][:2].sum() // 2)
         player.periods = list(
-            zip(map(range, bounds, bounds[1:]), _shares(found.of_periods).tolist(), strict=True)
+            zip(map(range, bounds, bounds[1:], strict=False), _shares(found.of_periods).tolist(), strict=True)
         )
 
 

@@ -1,7 +1,5 @@
 """``report.html``: one page that shows what a model got wrong."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """Skeletons as the page's player draws them: upright, to scale, and few enough to keep the page small."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from stc_geometric.errors import InputError
 from stc_geometric.files import atomic_path
-
-Kind = TypeVar("Kind")
 
 
 def save(scores: Any, path: Path) -> None:
@@ -32,7 +30,7 @@ def opened(path: Path) -> Iterator[Any]:
         raise InputError(f"{path}: not a whole scores file ({error}). Copy it again.") from None
 
 
-def load(kind: type[Kind], path: Path) -> Kind:
+def load[Kind](kind: type[Kind], path: Path) -> Kind:
     """Reads the file as that dataclass."""
     with opened(path) as arrays:
         return kind(**{field.name: arrays[field.name] for field in fields(kind)})  # type: ignore[arg-type]

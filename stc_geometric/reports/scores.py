@@ -1,7 +1,5 @@
 """A model's logits for each test clip, and the metrics that follow from them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Runs of frames with one label, and how well two sets of them agree (Lea et al., 2017)."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The numbers in a report. Here, background is the class after the last."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The graph of a body's joints."""
 
-from __future__ import annotations
-
 import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -71,7 +69,7 @@ class Skeleton:
     def _pairs(self, pairs: Iterable[Sequence[int]], field: str) -> Pairs:
         try:
             rows = [(first, second) for first, second in pairs]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"{field} must be a list of index pairs, such as [[0, 1], [1, 2]].") from None
         return tuple((self._index(first, field), self._index(second, field)) for first, second in rows)
 

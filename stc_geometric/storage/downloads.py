@@ -77,6 +77,6 @@ def cached_download(url: str, name: str, sha256: str) -> Path:
     with locked(path.parent):
         try:
             check_sha256(sha256, path)  # another job may just have fetched it
-        except (FileNotFoundError, InputError):
+        except FileNotFoundError, InputError:
             download(url, path, partial(check_sha256, sha256))
     return path

@@ -48,7 +48,7 @@ def callables_signature(*callables: Any) -> str | None:
     buffer = io.BytesIO()
     try:
         _Describer(buffer).dump(callables)
-    except (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError):
+    except pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError:
         return None
     return hashlib.sha256(buffer.getvalue()).hexdigest()
 

@@ -4,8 +4,6 @@ It holds a header (magic, format version), the records, the index, and a footer 
 From version 2, the index holds a CRC-32 of each block of the records.
 """
 
-from __future__ import annotations
-
 import mmap
 import struct
 import zlib
@@ -66,7 +64,7 @@ class RecordFile:
                 self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             magic, self.version = _HEADER.unpack_from(self._map)
             end, self._checksum, last = _FOOTER.unpack(self._map[-_FOOTER.size :])
-        except (ValueError, struct.error):
+        except ValueError, struct.error:
             raise self.damaged() from None
         if magic != _MAGIC:
             raise self.damaged()

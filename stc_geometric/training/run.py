@@ -42,7 +42,7 @@ class Run:
         self.tensorboard = self.folder / "tensorboard"
 
     @staticmethod
-    def holding(model: PathLike) -> "Run | None":
+    def holding(model: PathLike) -> Run | None:
         """The run that a folder is, or that a model file is part of."""
         path = Path(model)
         run = Run(path if path.is_dir() else path.parent)
@@ -59,7 +59,7 @@ class Run:
             return False
         try:
             ModelFile.load_unbuilt(self.model), load_scores(self.scores), read_json(self.metrics)
-        except (InputError, FileNotFoundError):
+        except InputError, FileNotFoundError:
             how = "from its checkpoint" if self.checkpoint.exists() else "by training again"
             logger.warning(
                 f"{self.folder}: its model or its scores are lost or damaged. Rebuilding them {how}."

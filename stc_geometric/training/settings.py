@@ -1,7 +1,5 @@
 """What a user chooses about a run. Each field is an option of `stc train`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path

@@ -67,7 +67,7 @@ class Pipeline(ClipTransform):
         return stored
 
     @staticmethod
-    def from_list(stored: list[dict[str, Any]]) -> "Pipeline":
+    def from_list(stored: list[dict[str, Any]]) -> Pipeline:
         """The inverse of :meth:`to_list`."""
         steps = []
         for entry in stored:

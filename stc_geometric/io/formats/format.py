@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from stc_geometric.data import SkeletonData
 from stc_geometric.io.recording import Recording
@@ -11,7 +11,6 @@ from stc_geometric.io.source import Source, blame
 from stc_geometric.reading import Reading
 from stc_geometric.skeleton import Skeleton
 
-T = TypeVar("T")
 Frames = Sequence[tuple[int, Path]]  # each frame's number and file
 
 
@@ -57,7 +56,7 @@ class Format:
     rank: int = 0
 
 
-def each(frames: Frames, parse: Callable[[Source], T]) -> Iterator[tuple[int, T]]:
+def each[T](frames: Frames, parse: Callable[[Source], T]) -> Iterator[tuple[int, T]]:
     """Parses frame files one at a time. An error names the file."""
     for number, path in frames:
         with blame(path):

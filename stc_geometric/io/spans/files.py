@@ -46,7 +46,7 @@ def is_spans_file(path: Path) -> bool:
         return bool(hinted or source.suffix in SPREADSHEET.suffixes) and any(
             map(_holds_labels, _grids(source))
         )
-    except (OSError, InputError):
+    except OSError, InputError:
         return False
 
 

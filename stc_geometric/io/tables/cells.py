@@ -38,7 +38,7 @@ def cell_records(table: Table) -> Items:
                     for name, cell in zip(table.names, cells, strict=True)
                     if cell not in (None, "")
                 }
-            except (SyntaxError, ValueError, RecursionError):
+            except SyntaxError, ValueError, RecursionError:
                 raise InputError(
                     f"a cell on {table.place(row)} is cut short, or was shortened with '...' when it was printed. "
                     "Save whole lists, as tolist() gives them."

@@ -81,7 +81,7 @@ def _of_objects(joints: list[Any], sample: dict[str, Any], labels: tuple[str, ..
         )
     try:
         values = list(chain.from_iterable(map(itemgetter(*plan.keys), joints)))
-    except (KeyError, TypeError):  # a joint is null, or lacks its score
+    except KeyError, TypeError:  # a joint is null, or lacks its score
         if any(joint and not joint.keys() >= set(plan.keys[:2]) for joint in joints):
             raise InputError(
                 f"a joint lacks its {plan.keys[0]} or {plan.keys[1]}. Export it again."
@@ -162,7 +162,7 @@ def poses_of(lists: list[Any]) -> Pose | None:
         values = np.fromiter(
             chain.from_iterable(map(itemgetter(*plan.keys), chain.from_iterable(lists))), float
         )
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
     return Pose(None, plan.fields, len(plan.fields), values.reshape(len(lists), -1))
 

@@ -96,7 +96,7 @@ class Table:
         return len(self._cells[0]) if self.names else 0
 
     @staticmethod
-    def below(grid: Grid, start: int, header: Sequence[str] | int, source: Source | None = None) -> "Table":
+    def below(grid: Grid, start: int, header: Sequence[str] | int, source: Source | None = None) -> Table:
         """The rows from ``start`` of the grid's head on, under a header or in that many numbered columns."""
         names = [str(column) for column in range(header)] if isinstance(header, int) else header
         if start < len(grid.head) - 1 and all(map(_UNIT.fullmatch, grid.head[start])):
@@ -177,7 +177,7 @@ class Table:
                 )
                 values[at : at + group].ravel()[:] = joined.cast(pa.float64(), safe=False).to_numpy()
             return values.T
-        except (TypeError, ValueError, pa.ArrowNotImplementedError):
+        except TypeError, ValueError, pa.ArrowNotImplementedError:
             return self._typed_numbers(columns)
 
     def _typed_numbers(self, columns: Sequence[int]) -> np.ndarray:
@@ -242,7 +242,7 @@ def _parse(source: Source, grid: Grid, start: int, names: Sequence[str]) -> list
                     strings_can_be_null=True,
                 ),
             )
-    except (pa.ArrowInvalid, UnicodeError):
+    except pa.ArrowInvalid, UnicodeError:
         return None
     cells = table.columns[grid.margin :]
     repeated = not is_number(names[-1]) and cells[-1].index(names[-1].encode()).as_py() >= 0

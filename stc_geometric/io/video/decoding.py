@@ -45,7 +45,7 @@ class Video:
                 self.fps, self.frames = _timing(container, stream)
             limits.check(self.frames, limits.MAX_FRAMES, "frames")
 
-    def pictures(self, start: int = 0) -> Generator[tuple[int, np.ndarray], None, None]:
+    def pictures(self, start: int = 0) -> Generator[tuple[int, np.ndarray]]:
         """Frame numbers from ``start`` on, each with its picture, which lasts until the next number."""
         if self.fps is None:
             yield 0, _image(self.path)

@@ -1,7 +1,6 @@
 """What a pose estimator is, and the table of those that this process knows."""
 
 import inspect
-import threading
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -16,8 +15,7 @@ from stc_geometric.errors import InputError, MissingExtraError
 from stc_geometric.io.conversion import joint_sources
 from stc_geometric.skeleton import Skeleton
 
-ESTIMATORS: dict[str, type["Estimator"]] = {}
-_parsing = threading.Lock()  # Python 3.11 fails when two threads parse source at once
+ESTIMATORS: dict[str, type[Estimator]] = {}
 
 
 class EstimatorError(InputError):
@@ -73,9 +71,7 @@ def choose(name: str | None, wanted: Skeleton | None = None) -> type[Estimator]:
 
 def settings(kind: type[Estimator]) -> str:
     """What an estimator's poses depend on, besides the video."""
-    with _parsing:
-        source = _source(kind)
-    return f"{kind.name}\0{kind.version}\0{Skeleton.resolve(kind.skeleton).to_dict()}\0{source}"
+    return f"{kind.name}\0{kind.version}\0{Skeleton.resolve(kind.skeleton).to_dict()}\0{_source(kind)}"
 
 
 @cache
@@ -111,7 +107,7 @@ class Checked:
         """Keeps a fault in a user's code from being reported as one of the video."""
         try:
             yield
-        except (InputError, MissingExtraError, MemoryError):
+        except InputError, MissingExtraError, MemoryError:
             raise
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]

@@ -60,7 +60,7 @@ def extract(path: Path, kind: type[Estimator], stop: threading.Event | None = No
     return poses.of(path)
 
 
-def extract_all(paths: Sequence[Path], kind: type[Estimator]) -> Generator[Poses | InputError, None, None]:
+def extract_all(paths: Sequence[Path], kind: type[Estimator]) -> Generator[Poses | InputError]:
     """For each video in order, its poses or what is wrong with it. Several are worked on at once.
 
     Raises:

@@ -17,7 +17,7 @@ from stc_geometric.io.video.decoding import Video, camera
 from stc_geometric.io.video.estimator import Checked, Estimator
 
 BACKLOG = 5  # pictures that may wait, so that one slow step drops none
-Pictures = Generator[tuple[float, np.ndarray], None, None]
+Pictures = Generator[tuple[float, np.ndarray]]
 
 
 class Feed:
@@ -41,7 +41,7 @@ class Feed:
                 self._video = Video(source)
             self.fps = self._video.fps
 
-    def __iter__(self) -> Generator[tuple[float, SkeletonData], None, None]:
+    def __iter__(self) -> Generator[tuple[float, SkeletonData]]:
         estimate = Checked(self.estimator)
         skeleton = estimate.skeleton
 

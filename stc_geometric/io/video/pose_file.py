@@ -31,7 +31,7 @@ class Poses:
     facts: Facts
     estimator: str
 
-    def of(self, video: Path) -> "Poses":
+    def of(self, video: Path) -> Poses:
         """The same poses, with the name of their video."""
         name = video.stem.encode(errors="replace").decode()  # a name need not be valid UTF-8
         return replace(self, facts=replace(self.facts, video=name))
@@ -52,7 +52,7 @@ class Poses:
             np.savez_compressed(file, stc_poses=orjson.dumps(about), x=self.x, score=self.score)
 
     @staticmethod
-    def load(source: Source) -> "Poses":
+    def load(source: Source) -> Poses:
         about, x, score = _members(source, "stc_poses", "x", "score")
         fields = orjson.loads(about.item())
         check_format_version(Path("the pose file"), fields["format_version"], FORMAT_VERSION)

@@ -144,5 +144,5 @@ class _Convolve(Function):
             grad_bias.view(joints, channels) if needs_bias else None,
             (job.grad_out if gate is None else job.grad_residual) if needs_residual else None,
             *((None, None) if table is None else (gamma, beta)), None, None,
-            *map(Tensor.view_as, grad_weights.split_with_sizes(counts), weights),
+            *map(Tensor.view_as, grad_weights.split_with_sizes(counts), weights, strict=False),
         )

@@ -66,7 +66,7 @@ def compiled(function: Callable[..., None], signature: Any) -> Any:
     with event.install_listener("numba:run_pass", _Notice()):
         try:
             return numba.cfunc(signature, cache=True, **OPTIONS)(function)
-        except (RuntimeError, OSError):  # nowhere to write the cache
+        except RuntimeError, OSError:  # nowhere to write the cache
             return numba.cfunc(signature, **OPTIONS)(function)
 
 
