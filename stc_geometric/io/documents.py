@@ -54,39 +54,42 @@ LIST = (list, Items, tuple)
 OBJECT = (dict, Members)
 
 
+class _Invalid(InputError):
+    """Text that is no JSON. A large file may show that only when one of its pieces is asked for."""
+
+
 def _parsed(piece: Any) -> Any:
     text = memoryview(piece)
-    if len(text) > PIECE_BYTES:
-        if (start := text[:1024].tobytes().lstrip()[:1]) == b"[":
-            return Items(msgspec.json.decode(text, type=list[msgspec.Raw]))
-        if start == b"{":
-            return Members(msgspec.json.decode(text, type=dict[str, msgspec.Raw]))
     try:
+        if len(text) > PIECE_BYTES:
+            if (start := text[:1024].tobytes().lstrip()[:1]) == b"[":
+                return Items(msgspec.json.decode(text, type=list[msgspec.Raw]))
+            if start == b"{":
+                return Members(msgspec.json.decode(text, type=dict[str, msgspec.Raw]))
         return orjson.loads(text)
-    except orjson.JSONDecodeError as error:
+    except (orjson.JSONDecodeError, msgspec.DecodeError, RecursionError) as error:
         if "memory" in str(error).lower():
             raise MemoryError from None
         if "UTF-8" in str(error):
             raise InputError(NOT_UTF8) from None
-        raise
+        raise _Invalid(f"it is cut short or is not valid JSON ({error}). Export it again.") from None
 
 
 def parse_json(text: bytes) -> Any:
     """Parses JSON or JSON Lines, with the NaN that Python's own ``json`` writes for a missing value."""
-    invalid = (orjson.JSONDecodeError, msgspec.DecodeError, RecursionError)
     try:
         return _parsed(text)
-    except invalid as error:
-        cause = str(error)
+    except _Invalid as error:
+        message = str(error)
     text = text.replace(b"NaN", b"null")
-    with suppress(*invalid):
+    with suppress(_Invalid):
         return _parsed(text)
-    with suppress(*invalid):
+    with suppress(msgspec.DecodeError, RecursionError):
         if lines := [
             msgspec.json.decode(line, type=msgspec.Raw) for line in io.BytesIO(text) if line.strip()
         ]:
             return Items(lines)
-    raise InputError(f"it is cut short or is not valid JSON ({cause}). Export it again.")
+    raise InputError(message)
 
 
 def numbers(values: Any, what: str, *shape: int) -> np.ndarray:

@@ -107,6 +107,7 @@ class _Describer(pickle.Pickler):
                 for name, member in vars(value).items()
                 if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
             }
+            members.pop("__annotate_func__", None)  # it holds all of the class's dict, caches included
             return value.__qualname__, value.__bases__, members
         return None
 

@@ -128,7 +128,7 @@ def test_the_numbers_agree_with_scikit_learn(report):
     random = np.random.default_rng(0)
     scores = clip_scores(random.integers(0, 4, 80), random.normal(size=(80, 5)))
     page, answers = report(scores), scores.logits.argmax(1)
-    expected = precision_recall_fscore_support(scores.labels, answers, zero_division=np.nan)
+    expected = precision_recall_fscore_support(scores.labels, answers, average=None, zero_division=np.nan)
     for name, clips, _, *shares in page.rows("table[@class='sortable']"):
         *values, support = (column[int(name[-1])] for column in expected)
         assert [int(clips), *shares] == [support, *("–" if np.isnan(v) else f"{v:.1%}" for v in values)]
