@@ -157,8 +157,8 @@ def frame_cases(scores: FrameScores, recognizer: Any) -> list[Case]:
         sight = Sight(frames - window.start, judged)
         return Case(Excerpt(row, label, window), answer, label, probability, others, stretch, sight)
 
-    kinds = np.divmod(wrong.label[order], size)
-    return [case(index) for index in order[_varied(*kinds, len(labels) // FRAMES_EACH)]]
+    truths, answered = np.divmod(wrong.label[order], size)
+    return [case(index) for index in order[_varied(truths, answered, len(labels) // FRAMES_EACH)]]
 
 
 def _varied(labels: np.ndarray, answers: np.ndarray, count: int) -> list[int]:
