@@ -1,11 +1,14 @@
 """Transforms that undo a pose estimator's faults: markers for missing joints, glitches and gaps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
 
 import torch
 from torch import Tensor
 
 from stc_geometric.data import Clips
+from stc_geometric.ops.backends import eager_device
 from stc_geometric.transforms.base import ClipTransform, keep_missing, list_true
 
 MARKERS = (999.0, 9999.0, 99999.0)  # of either sign
@@ -14,6 +17,29 @@ FEWEST_JOINTS = 10  # that outline a body well enough to say so
 SPIKE_NOISE = 3  # a spike stands out by this many median deviations of its neighbours,
 SPIKE_SIZE = 0.143  # plus this share of the body's extent, which whole pixels never tie with
 _HUGE = 1e30
+_PIECE = 2**16  # coordinates, whose intermediate results stay in a CPU's cache
+
+
+def _in_pieces[Self](apply: Callable[[Self, Clips], Clips]) -> Callable[[Self, Clips], Clips]:
+    """On a CPU, repairs a few clips of like size at a time. Raw batches are mostly padding, which that skips."""
+
+    @wraps(apply)
+    def repair(self: Self, clips: Clips) -> Clips:
+        if eager_device(clips.x) != "cpu" or clips.x.numel() <= 2 * _PIECE:
+            return apply(self, clips)
+        shown = clips.score.amax(3) > 0
+        people, frames = (shown.size(3 - axis) - shown.any(axis).flip(1).byte().argmax(1) for axis in (2, 1))
+        x, score = map(torch.zeros_like, clips)
+        order = frames.argsort(stable=True)
+        for count in people.unique().tolist():
+            alike = order[people[order] == count]
+            size = count * int(frames[alike].median()) * x.size(3) * x.size(4)
+            for rows in alike.split(max(_PIECE // size, 1)):
+                piece = rows, slice(count), slice(int(frames[rows[-1]]))
+                x[piece], score[piece] = apply(self, Clips(clips.x[piece], clips.score[piece]))
+        return Clips(x, score)
+
+    return repair
 
 
 @dataclass
@@ -40,6 +66,7 @@ class DropMarkers(ClipTransform):
         tensor([[[0., 1.]]])
     """
 
+    @_in_pieces
     def apply(self, clips: Clips) -> Clips:
         x, score = clips
         first = x[..., 0]
@@ -63,6 +90,7 @@ class DropGlitches(ClipTransform):
         tensor([1., 1., 0., 1., 1.])
     """
 
+    @_in_pieces
     def apply(self, clips: Clips) -> Clips:
         x, seen = _tracks(clips)
         low, high = _second_least(x, seen), -_second_least(-x, seen)
@@ -101,6 +129,7 @@ class FillGaps(ClipTransform):
         tensor([1., 2., 3.])
     """
 
+    @_in_pieces
     def apply(self, clips: Clips) -> Clips:
         x, seen = _tracks(clips)
         frame = torch.arange(x.size(4), device=x.device)

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from stc_geometric import Skeleton, SkeletonData
 from stc_geometric import transforms as T
+from stc_geometric.data import Clips
 
 NTU_PARENTS = [2, 21, 21, 3, 21, 5, 6, 7, 21, 9, 10, 11, 1, 13, 14, 15, 1, 17, 18, 19, 21, 23, 8, 25, 12]
 
@@ -167,3 +168,17 @@ def test_an_axis_that_barely_varies_stays_small():
     x = torch.randn(1, 20, 17, 3) * torch.tensor([1e-4, 0.2, 1e-5]) + 0.5
     spread = T.Pipeline([T.Center(), T.ScaleAxes()])(SkeletonData(x)).x.std((0, 1, 2))
     assert spread.tolist() == pytest.approx([0, 1, 0], abs=0.05)
+
+
+@pytest.mark.parametrize("repair", [T.DropMarkers(), T.DropGlitches(), T.FillGaps()], ids=repr)
+def test_a_large_ragged_batch_is_repaired_as_its_clips_are_alone(repair):
+    x = torch.randn(24, 3, 1, 25, 3) + 0.02 * torch.randn(24, 3, 120, 25, 3)
+    for value, share in ((50, 0.01), (-1, 0.01), (0, 0.1)):
+        x[torch.rand(x.shape[:-1]) < share] = value
+    for clip, frames, present in zip(x, torch.randint(1, 121, (24,)), torch.rand(24, 3) < 0.5, strict=True):
+        clip[:, frames:] = clip[~present] = 0
+    x[0] = 0
+    alone = [repair.apply(Clips.of(clip[None], None)) for clip in x]
+    together = repair.apply(Clips.of(x, None))
+    assert not torch.equal(together.x, x)
+    torch.testing.assert_close(list(together), [torch.cat(parts) for parts in zip(*alone, strict=True)])
