@@ -20,15 +20,20 @@ _HUGE = 1e30
 _PIECE = 2**16  # coordinates, whose intermediate results stay in a CPU's cache
 
 
-def _in_pieces[Self](apply: Callable[[Self, Clips], Clips]) -> Callable[[Self, Clips], Clips]:
+def _unpadded(used: Tensor) -> Tensor:
+    """The length of each row of ``used [N, L]`` up to its last true value, or L if it has none."""
+    return used.size(1) - used.flip(1).byte().argmax(1)
+
+
+def _in_pieces[Step](apply: Callable[[Step, Clips], Clips]) -> Callable[[Step, Clips], Clips]:
     """On a CPU, repairs a few clips of like size at a time. Raw batches are mostly padding, which that skips."""
 
     @wraps(apply)
-    def repair(self: Self, clips: Clips) -> Clips:
+    def repair(self: Step, clips: Clips) -> Clips:
         if eager_device(clips.x) != "cpu" or clips.x.numel() <= 2 * _PIECE:
             return apply(self, clips)
         shown = clips.score.amax(3) > 0
-        people, frames = (shown.size(3 - axis) - shown.any(axis).flip(1).byte().argmax(1) for axis in (2, 1))
+        people, frames = _unpadded(shown.any(2)), _unpadded(shown.any(1))
         x, score = map(torch.zeros_like, clips)
         order = frames.argsort(stable=True)
         for count in people.unique().tolist():
