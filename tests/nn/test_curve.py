@@ -3,6 +3,7 @@ import torch
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 
+from benchmarks.curves import JOINTS, follow
 from stc_geometric import SkeletonData, ops
 from stc_geometric.errors import InputError
 from stc_geometric.nn import SpatioTemporalCurve
@@ -133,3 +134,8 @@ def test_bad_input_is_explained():
     for options in ({"knn": "tree"}, {"curve": "wavy"}, {"k": 0}, {"intra": False, "inter": False}):
         with pytest.raises(InputError):
             SpatioTemporalCurve(8, **options)
+
+
+def test_the_agent_learns_to_follow_a_mark_that_it_can_reach():
+    right, followed = follow(0, k=JOINTS, aggregation=False)
+    assert right > 0.8 and followed > 0.8  # straight lines get 0.47 and 0.05

@@ -85,6 +85,16 @@ def test_repeats_are_found_after_a_wait_and_in_any_number(pictures):
     assert distance(pipeline, SkeletonData(x), SkeletonData(waiting)) < 0.1
 
 
+@pytest.mark.parametrize("frames", [slice(4), slice(-4, None)], ids=["start", "end"])
+def test_an_action_at_either_end_of_a_clip_reaches_the_network(pictures, frames):
+    """A central crop scores higher on trimmed clips, and would hide these."""
+    dataset, pipeline = pictures
+    still = dataset[0].x[:, :1].repeat(1, 80, 1, 1)
+    moved = still.clone()
+    moved[:, frames, 4:8] += torch.arange(20.0, 100, 20)[:, None, None]
+    assert distance(T.Pipeline(pipeline.steps[:-1]), SkeletonData(still), SkeletonData(moved)) > 0.02
+
+
 def test_classes_that_differ_by_their_beat_are_not_cut(tmp_path):
     body, time = torch.rand(20, 2) + 1, torch.arange(60)[:, None, None] / 60
     beats = {
