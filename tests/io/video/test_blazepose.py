@@ -94,7 +94,8 @@ def test_landmarks_agree_with_mediapipe(videos, tmp_path, kind, name):
         for pose in poses
         if np.isfinite(pose).all()
     ]
-    assert len(errors) >= ours.shape[1] == len(theirs)
+    assert ours.shape[1] == len(theirs)
+    assert len(errors) > 0.9 * len(theirs)  # on some CPUs, MediaPipe loses the falling body for a frame
     assert np.median(errors) < 0.02
 
 
